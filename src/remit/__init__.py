@@ -1,0 +1,1 @@
+"""Remit: a runtime for teams of LLM agents."""

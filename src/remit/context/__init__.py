@@ -1,0 +1,1 @@
+"""What a model sees: briefs, grounding and rolling memory."""

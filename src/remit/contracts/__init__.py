@@ -1,0 +1,1 @@
+"""Values without I/O, which every other layer shares."""

@@ -1,0 +1,129 @@
+"""The brief: the payload that crosses a boundary."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from remit.contracts.errors import UsageError
+from remit.contracts.text import Json
+
+
+def _listed(value: Any) -> Any:
+    """Models and people often give one sentence where a list of them is expected."""
+    if value is None or value == "":
+        return ()
+    return (value,) if isinstance(value, str) else value
+
+
+Sentences = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Fact(_Part):
+    """Something the sender claims. It is verified only if its source holds the quoted evidence."""
+
+    text: str
+    source: str = ""  # a reference such as "r3", "user", or the name of a tool
+    evidence: str = ""
+    verified: bool = False
+
+
+class Record(_Part):
+    """An identifier, or the short fields of one record, with what it is and where it came from."""
+
+    label: str
+    fields: Json
+    source: str  # a reference, or "user"
+
+
+class Action(_Part):
+    """A call that succeeded, or `count` older calls of one tool whose list is kept behind `ref`."""
+
+    tool: str
+    arguments: Json = {}
+    write: bool = False
+    ref: str | None = None
+    result: str = ""  # the start of what a write returned
+    reason: str = ""  # what the agent said as it made a write
+    count: int = 1
+
+
+class Failure(_Part):
+    """A call that failed, or an agent that refused the work."""
+
+    what: str  # the tool or the agent
+    reason: str
+    arguments: Json = {}
+    rejected: bool = False
+    ref: str | None = None
+
+
+class AttachmentRef(_Part):
+    ref: str
+    name: str
+    media_type: str
+
+
+class Meta(_Part):
+    """What the runtime adds beside the named fields. Later releases may add to it."""
+
+    original_goal: str = ""  # for a child, whose `goal` is its sub-goal
+    in_reply_to: str = ""  # the message that `request` answers
+    request_ref: str | None = None  # where all of `request` is, if only its start crossed
+    notes: str = ""  # what an agent wrote to itself when its memory was compacted
+
+
+class Brief(BaseModel):
+    """What starts an agent's work. Subclass it to declare the fields that a receiver needs."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    goal: str = ""
+    reason: str = ""
+    remaining: Sentences = ()
+    facts: tuple[Fact, ...] = ()
+    constraints: Sentences = ()
+    request: str = ""
+    ids: tuple[Record, ...] = ()
+    actions: tuple[Action, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    attachments: tuple[AttachmentRef, ...] = ()
+    meta: Meta = Meta()
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if taken := sorted(cls.__annotations__.keys() & Brief.model_fields.keys()):
+            raise UsageError(f"{cls.__name__} redefines {', '.join(taken)}, which every Brief has: pick another name.")
+
+
+class RecordedBrief(Brief):
+    """A brief read from the journal without its class. Its contract fields are still attributes."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+def contract_of(brief: Brief) -> Json:
+    """The fields that a subclass added, as JSON."""
+    return brief.model_dump(mode="json", exclude=set(Brief.model_fields))
+
+
+def dump_brief(brief: Brief) -> Json:
+    """The brief as the journal stores it."""
+    common = brief.model_dump(mode="json", include=set(Brief.model_fields), exclude_defaults=True)
+    return common | contract_of(brief)
+
+
+def cited_refs(brief: Brief) -> list[str]:
+    """The references that the brief's receiver may `recall`."""
+    sources = [
+        *(fact.source for fact in brief.facts),
+        *(record.source for record in brief.ids),
+        *(action.ref for action in brief.actions),
+        *(failure.ref for failure in brief.failures),
+        *(attachment.ref for attachment in brief.attachments),
+        brief.meta.request_ref,
+    ]
+    return [source for source in dict.fromkeys(sources) if source and source[0] == "r" and source[1:].isdigit()]

@@ -1,0 +1,25 @@
+"""What application code is told about the place it is called from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from remit.contracts.brief import Brief
+from remit.contracts.text import Json
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Context:
+    """Given to tools that ask for it, to instructions that are functions, to conditions and to the policy."""
+
+    deps: Any = None
+    metadata: Json = field(default_factory=dict)
+    run_id: str = ""
+    thread: str = ""
+    path: tuple[str, ...] = ()
+    brief: Brief | None = None  # the one that started this piece of work, unless a user's message did
+    succeeded: frozenset[str] = frozenset()  # the tools and children that have succeeded in this piece of work
+    idempotency_key: str = ""  # in a tool: the same each time this one call is attempted
+
+    @property
+    def agent(self) -> str:
+        return self.path[-1] if self.path else ""

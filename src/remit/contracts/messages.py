@@ -1,0 +1,142 @@
+"""What passes between the engine and a model, in no provider's format."""
+
+import mimetypes
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from msgspec import Struct
+
+from remit.contracts.errors import UsageError
+from remit.contracts.text import MAX_ATTACHMENT_BYTES, Json
+
+_Number = TypeVar("_Number", int, float)
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Tokens and US dollars. `None` is unknown, not zero, and makes any sum that includes it unknown."""
+
+    input_tokens: int | None = None  # includes the cached ones
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = None
+    model_calls: int = 1
+
+    @property
+    def total_tokens(self) -> int | None:
+        return _add(self.input_tokens, self.output_tokens)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            _add(self.input_tokens, other.input_tokens),
+            _add(self.output_tokens, other.output_tokens),
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            _add(self.cost, other.cost),
+            self.model_calls + other.model_calls,
+        )
+
+
+NO_USAGE = Usage(0, 0, cost=0.0, model_calls=0)
+
+
+def _add(a: _Number | None, b: _Number | None) -> _Number | None:
+    return None if a is None or b is None else a + b
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """An image or a document that goes with a message."""
+
+    data: bytes = field(repr=False)
+    media_type: str
+    name: str = "attachment"
+
+    def __post_init__(self) -> None:
+        if len(self.data) > MAX_ATTACHMENT_BYTES:
+            raise UsageError(f"Attachment {self.name!r} is over the limit of 20 MiB.")
+
+    @classmethod
+    def from_path(cls, path: str | Path) -> Self:
+        media_type, _ = mimetypes.guess_type(path)
+        if media_type is None:
+            raise UsageError(f"Cannot tell the type of {path} from its name: use Attachment(data, media_type).")
+        try:
+            with open(path, "rb") as file:
+                return cls(file.read(MAX_ATTACHMENT_BYTES + 1), media_type, Path(path).name)
+        except OSError as error:
+            raise UsageError(f"Cannot attach {path}: {error.strerror}.") from error
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    """A call as history keeps it: the id and name are legal, and the arguments are an object."""
+
+    id: str
+    name: str
+    arguments: Json
+    problem: str | None = None  # why it can never run
+    raw: str | None = None  # what the model wrote, where that was unusable
+
+
+@dataclass(slots=True)
+class Message:
+    """One entry of a request. The same object recurs in later requests, so an adapter may cache its encoding."""
+
+    text: str
+    cache: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
+
+
+@dataclass(slots=True)
+class UserMessage(Message):
+    attachments: Sequence[Attachment] = ()
+
+
+@dataclass(slots=True)
+class AssistantMessage(Message):
+    calls: Sequence[Call] = ()
+    opaque: Any = None  # `Reply.opaque`, only for the model that wrote it and while its prefix stands
+
+
+@dataclass(slots=True)
+class ToolMessage(Message):
+    call_id: str
+    tool: str
+    is_error: bool = False
+
+
+class ToolSpec(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Json
+
+
+@dataclass(slots=True)
+class Request:
+    """One model call."""
+
+    instructions: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    agent: str = ""
+    on_text: Callable[[str], None] | None = None  # set when somebody is listening: stream the text to it
+    shared: int = 0  # how many leading messages other forks have too: a place for a cache breakpoint
+
+
+@dataclass(frozen=True, slots=True)
+class RawCall:
+    """A call as the model wrote it. The engine repairs ids and parses the arguments."""
+
+    name: str
+    arguments: str
+    id: str = ""
+
+
+@dataclass(slots=True)
+class Reply:
+    text: str = ""
+    calls: Sequence[RawCall] = ()
+    usage: Usage = field(default_factory=Usage)
+    truncated: bool = False  # cut short or voided by the provider, so none of its calls may run
+    opaque: Any = None  # JSON to replay with this turn, such as reasoning; refers to calls by position, not id

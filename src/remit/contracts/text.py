@@ -1,0 +1,64 @@
+"""Sizes of text and JSON, and the caps on them."""
+
+import hashlib
+import re
+from typing import Any
+
+import msgspec
+
+Json = dict[str, Any]
+
+MAX_MESSAGE_BYTES = 1 << 20
+MAX_RESULT_BYTES = 16 << 20
+MAX_ATTACHMENT_BYTES = 20 << 20
+MAX_DEPTH = 64
+
+
+def estimate_tokens(text: str) -> int:
+    """A count that errs high on prose. Digits weigh extra, because tokenizers cut ids and numbers small."""
+    data = text.encode(errors="replace")
+    digits = len(data) - len(data.translate(None, b"0123456789"))
+    return (2 * len(data) + 3 * digits) // 6 + 1
+
+
+def head(text: str, tokens: int) -> str:
+    """The start of `text` that fits in about `tokens`."""
+    text = text[: 3 * max(tokens, 0)]
+    while text and (size := estimate_tokens(text)) > tokens:
+        text = text[: len(text) * tokens // size]
+    return text
+
+
+def shorten(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[: characters - 1] + "…"
+
+
+def well_formed(text: str) -> str:
+    """`text` without lone surrogates, which no store or provider accepts."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def to_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def too_deep(value: Any) -> bool:
+    """Whether lists and objects nest more than `MAX_DEPTH` levels. A cycle does."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nested = {id(item): item for item in level if isinstance(item, dict | list | tuple)}.values()
+        if not nested:
+            return False
+        level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
+    return True
+
+
+def fingerprint(*parts: Any) -> str:
+    """A stable digest of JSON values, whatever the order of their keys."""
+    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:32]
+
+
+def legal_name(name: str) -> str:
+    """A tool name that every provider accepts. A name that had to change gets a suffix, so that none collide."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return name if plain == name and 0 < len(name) <= 64 else f"{plain[:57]}_{fingerprint(name)[:6]}"
