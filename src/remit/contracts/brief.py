@@ -36,7 +36,7 @@ class Record(_Part):
 
     label: str
     fields: Json
-    source: str  # a reference, or "user"
+    source: str  # a reference, "user", or "brief" for the contract fields of an earlier brief
 
 
 class Action(_Part):
@@ -49,6 +49,7 @@ class Action(_Part):
     result: str = ""  # the start of what a write returned
     reason: str = ""  # what the agent said as it made a write
     count: int = 1
+    span: tuple[int, int] | None = None  # on a count: the numbers of its first and last references
 
 
 class Failure(_Part):
@@ -74,6 +75,8 @@ class Meta(_Part):
     in_reply_to: str = ""  # the message that `request` answers
     request_ref: str | None = None  # where all of `request` is, if only its start crossed
     notes: str = ""  # what an agent wrote to itself when its memory was compacted
+    excerpts: dict[str, str] = {}  # by field: what a model is shown in place of a value too long for the budget
+    refs: tuple[str, ...] = ()  # where those values are in full
 
 
 class Brief(BaseModel):
@@ -125,5 +128,11 @@ def cited_refs(brief: Brief) -> list[str]:
         *(failure.ref for failure in brief.failures),
         *(attachment.ref for attachment in brief.attachments),
         brief.meta.request_ref,
+        *brief.meta.refs,
     ]
-    return [source for source in dict.fromkeys(sources) if source and source[0] == "r" and source[1:].isdigit()]
+    return [source for source in dict.fromkeys(sources) if source and ref_number(source)]
+
+
+def ref_number(ref: str | None) -> int:
+    """12 for "r12", and 0 for what is not a reference. Later results have higher numbers."""
+    return int(ref[1:]) if ref and ref[0] == "r" and len(ref) < 20 and ref[1:].isdecimal() else 0

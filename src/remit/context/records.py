@@ -1,0 +1,140 @@
+"""Cuts a result into records: the short fields that belong together, and the record that each sits in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from remit.context.formats import PROSE, embedded, parse
+from remit.context.identifiers import LONGEST, identifiers_in, is_identifier, names_identifier
+from remit.contracts.text import Json, shorten
+
+SHORT = 80  # characters of a value that is not an identifier
+_ROWS = 40  # of one list, beside those that hold a wanted identifier
+_FIELDS = 60
+_RECORDS = 200
+_DEPTH = 12
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    """A record that may go into a brief. A field holds a scalar, or a small list or object of scalars."""
+
+    label: str
+    parent: "Row | None" = None
+    fields: Json = field(default_factory=dict)
+
+
+def rows_of(result: str, label: str, wanted: Sequence[str]) -> list[Row]:
+    """The records in a result, in order. Of a long list: the first ones, and those that hold a `wanted` identifier."""
+    reader = _Reader(wanted)
+    reader.read(parse(result), label, None, 0)
+    return [row for row in reader.rows if row.fields]
+
+
+def excerpt(text: str, wanted: Sequence[str] = ()) -> str:
+    """A long value cut down to its identifiers, each with the words before it, or else to its start."""
+    if len(text) <= SHORT or (len(text) <= LONGEST and " " not in text and is_identifier(text)):
+        return text
+    found = [*(name for name in wanted if name in text), *identifiers_in(text[:4000])]
+    if not found:
+        return shorten(text, SHORT)
+    if len(text) <= 2 * SHORT:
+        return text
+    pieces, end = [], 0
+    for at, name in sorted((text.find(name), name) for name in list(dict.fromkeys(found))[:6]):
+        start = end if at - end < 40 else text.find(" ", at - 40, at) + 1 or at
+        pieces.append(("… " if start > end else "") + text[start : at + len(name)])
+        end = max(end, at + len(name))
+    return "".join(pieces) + shorten(text[end : end + 31], 30)
+
+
+class _Reader:
+    def __init__(self, wanted: Sequence[str]) -> None:
+        self.wanted = wanted
+        self.rows: list[Row] = []
+
+    def read(self, data: Any, label: str, parent: Row | None, depth: int) -> None:
+        if depth > _DEPTH or len(self.rows) > _RECORDS:
+            return
+        if isinstance(data, dict) and not _is_index(data):
+            self._record(data, label, parent, depth)
+        elif isinstance(data, dict):
+            for key, item in self._sample(list(data.items())):
+                self._record(item if key in item.values() else {"key": key} | item, label, parent, depth)
+        elif isinstance(data, list) and _is_flat(data):
+            self._record({label: data}, label, parent, depth)
+        elif isinstance(data, list):
+            for item in self._sample(data):
+                self.read(item, label, parent, depth + 1)
+        elif data is not None:
+            self._record({PROSE: data}, label, parent, depth)
+
+    def _record(self, data: Json, label: str, parent: Row | None, depth: int) -> None:
+        row = Row(label, parent)
+        self.rows.append(row)
+        fields = row.fields
+        for key, value in data.items() if len(data) <= _FIELDS else self._sample(list(data.items())):
+            kind = type(value)
+            if kind is str and value and value[0] in "{[<" and (inner := embedded(value)) is not None:
+                value, kind = inner, type(inner)
+            if kind is str:
+                if value:
+                    fields[key] = value if len(value) <= SHORT else excerpt(value, self.wanted)
+            elif kind is list or kind is dict:
+                if (small := self._small(value)) is None:
+                    self.read(value, key, row, depth + 1)
+                elif small:
+                    fields[key] = small
+            elif value is not None:
+                fields[key] = value
+
+    def _small(self, value: Json | list[Any]) -> Any:
+        """A list of scalars, or an object that only describes its owner, as one field. None for anything else."""
+        if isinstance(value, list):
+            if not _is_flat(value):
+                return None
+            return [excerpt(item) if isinstance(item, str) else item for item in self._sample(value)]
+        if len(value) > 8:
+            return None
+        for key, item in value.items():
+            if type(item) in (dict, list) or (type(item) is str and len(item) > SHORT) or key == "id":
+                return None
+        return value
+
+    def _sample(self, items: list[Any]) -> list[Any]:
+        if len(items) <= _ROWS:
+            return items
+        rest = items[_ROWS:]
+        everything = str(rest)
+        wanted = [name for name in self.wanted if name in everything]
+        found = [item for item in rest if any(map(str(item).__contains__, wanted))] if wanted else []
+        return items[:_ROWS] + found[:_ROWS]
+
+
+def _is_flat(items: list[Any]) -> bool:
+    return not any(isinstance(item, dict | list) for item in items)
+
+
+def _is_index(data: Json) -> bool:
+    """Whether an object is a collection of records under their identifiers, rather than one record."""
+    for key, item in data.items():
+        if type(item) is not dict or not (key in item.values() or (is_identifier(key) and not key.islower())):
+            return False
+    return True
+
+
+def holds_identifier(key: str, value: Any) -> bool:
+    """Whether a field names something, by its own name or by the shape of its value."""
+    if isinstance(value, bool | float):
+        return False
+    if isinstance(value, dict):
+        return False
+    if names_identifier(key):
+        return True
+    if isinstance(value, list):
+        return holds_identifier(key, value[0]) if value else False
+    if not isinstance(value, str):
+        return False
+    if key == PROSE or len(value) > 40:
+        return bool(identifiers_in(value))
+    return is_identifier(value) and not (value.islower() and value.replace("_", "").isalpha())
