@@ -1,13 +1,16 @@
 """A tool as the engine sees it, whatever stands behind it."""
 
+import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, runtime_checkable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 from remit.contracts.context import Context
+from remit.contracts.errors import UsageError
 from remit.contracts.grounded import Claims
 from remit.contracts.messages import ToolSpec
 from remit.contracts.text import Json
+from remit.tools.approval import Predicate, adapt
 
 Effect = Literal["read", "idempotent", "write"]
 DEFAULT_TIMEOUT = 300.0
@@ -21,12 +24,42 @@ class Tool:
     description: str
     parameters: Json
     effect: Effect
-    approval: bool | Callable[..., bool]
+    approval: bool | Predicate
     private: bool
     timeout: float | None
     function: Callable[..., Any]
     validate: Callable[[Json, Claims], Json]  # a model's arguments to keywords; raises ToolError naming the field
     invoke: Callable[[Json, Context], Awaitable[Any]]  # runs the function on those keywords
+    defaults: Json = field(default_factory=dict)  # what the function uses for arguments that are left out
+    _decide: Callable[[Json, Context], Awaitable[bool]] | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        if self.effect not in get_args(Effect):
+            raise self._misused("effect", '"read", "idempotent" or "write"')
+        if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
+            raise self._misused("timeout", "a positive number of seconds, or None")
+        if not isinstance(self.description, str):
+            raise self._misused("description", "text")
+        if not isinstance(self.private, bool):
+            raise self._misused("private", "True or False")
+        if callable(self.approval):
+            names = [*(self.parameters.get("properties", {}) | self.defaults)]
+            object.__setattr__(self, "_decide", adapt(self.approval, self.name, names))
+        elif not isinstance(self.approval, bool):
+            raise self._misused("approval", "True, False or a predicate on the arguments")
+
+    def _misused(self, option: str, expected: str) -> UsageError:
+        return UsageError(f"Tool {self.name} has {option}={getattr(self, option)!r}: it must be {expected}.")
+
+    async def needs_approval(self, keywords: Json, context: Context) -> bool:
+        """Whether this call waits for a person. It does if the predicate fails: a bug must not open the gate."""
+        if self._decide is None:
+            return bool(self.approval)
+        try:
+            return await self._decide(self.defaults | keywords, context)
+        except Exception:
+            logging.getLogger("remit").exception("The approval predicate of %s failed, so the call waits.", self.name)
+            return True
 
     @property
     def spec(self) -> ToolSpec:
