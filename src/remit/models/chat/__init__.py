@@ -1,0 +1,5 @@
+"""The adapter for Chat Completions servers."""
+
+from remit.models.chat.model import ChatModel
+
+__all__ = ["ChatModel"]
