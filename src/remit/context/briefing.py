@@ -7,18 +7,19 @@ from typing import TypeVar
 from remit.context import rendering
 from remit.context.discussion import Discussion
 from remit.context.excerpts import fit_texts, size_of
-from remit.context.ledger import Keep, Ledger, abridged, action_of, archive, counted
-from remit.context.selection import choose, given_by_user
+from remit.context.given import given_by_user
+from remit.context.ledger import Keep, Ledger, abridged, action_of, archive, counted, faded
+from remit.context.notation import cells
+from remit.context.selection import DISCUSSED, choose, is_long
 from remit.context.steps import Heard, Spoke, Step
 from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, Failure, Record, contract_of, ref_number
-from remit.contracts.text import estimate_tokens, head
+from remit.contracts.text import Json, estimate_tokens, head
 
 B = TypeVar("B", bound=Brief)
 Part = Fact | Record | Action | Failure | AttachmentRef
 
 BRIEF_TOKENS = 2000
 
-_RECORDS_SHARE = 0.5  # of the budget: a brief is not a place to copy results to
 _READS = 8  # cited although none of their records is carried
 _UNKNOWN_REF = "r999999"  # holds the place of a reference until it is certain that one is needed
 
@@ -85,8 +86,8 @@ def _offer(draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, eve
     attachments = _entries(list(attached.values())[-20:], 0)[::-1]
     # `given` has the oldest and the newest by turns. They are shown oldest first, which the next brief relies on.
     users = [_entry(record, (-3, 100 - at if at % 2 else at)) for at, record in enumerate(given)]
-    recent = ledger.writes[-max(tokens // 10, 1) :]
-    writes = [_entry(write, (ref_number(write.ref), at)) for at, write in enumerate(recent)][::-1]
+    recent = ledger.writes[::-1][: tokens // 12 + 1]
+    writes = [_entry(faded(write, age), (ref_number(write.ref), -age)) for age, write in enumerate(recent)]
     errors = _entries(ledger.failures(rejected=False, latest=6), 0)[::-1]
     reads = {read.ref or id(read): read for read in ledger.reads}
 
@@ -101,27 +102,34 @@ def _offer(draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, eve
     yield from users[2:8]
     yield from _entries(_contracts(draft, briefs), -1)
     yield from (*errors[:2], *writes[1:3], *facts[:8])
-    latest = list(reads)[::-1][: tokens // 5 if every_read else _READS]
+    latest = [key for key in reversed(reads) if getattr(reads[key], "result", "") or isinstance(reads[key], Action)]
     if every_read:
-        for key in latest:
+        for key in list(reads)[::-1][: tokens // 5]:
             yield from cite(key)
 
     note = " ".join([*rendering.texts_of(draft).values(), *(fact.text for fact in draft.facts)][1:])
     discussion = Discussion(steps, note)
-    room = tokens * _RECORDS_SHARE
+    room = tokens * (0.3 if is_long(ledger.calls) else 1)
     background: list[_Entry] = []
+    shapes = set()
     for choice in choose(steps, ledger.calls, discussion):
         if room < 0:
             break
-        entries = [_entry(choice.record(discussion), choice.place), *cite(choice.source)]
+        record = choice.record()
+        entry = _entry(record, choice.place)
+        if (shape := (record.source, record.label, *record.fields)) in shapes:  # one more row of a table
+            entry.tokens = estimate_tokens(cells(record.fields)) + 3
+        entry.tokens = entry.tokens * 3 // 4  # rendering leaves out what the brief has said already
+        shapes.add(shape)
+        entries = [entry, *cite(choice.source)]
         room -= entries[0].tokens
-        if choice.score >= 1:
+        if choice.score >= DISCUSSED:
             yield from entries
         else:
             background += entries
     yield from (*users[8:], *facts[8:], *attachments[4:], *writes[3:], *errors[2:], *_entries(doubtful[::-1], -2))
     yield from background
-    for key in latest:
+    for key in latest[:_READS]:
         yield from cite(key)
 
 
@@ -147,7 +155,7 @@ def _rejections(ledger: Ledger, tokens: int) -> tuple[Failure, ...]:
 
 def _contracts(draft: Brief, briefs: Sequence[Brief]) -> list[Record]:
     """The contract fields of earlier briefs as one record, unless the draft says the same."""
-    fields = {}
+    fields: Json = {}
     for brief in briefs:
         for record in brief.ids:
             if record.source == "brief":

@@ -1,16 +1,20 @@
 """What a conversation has been about, so that the records under discussion can be told from the rest."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
 from typing import Any
 
 from remit.context.identifiers import identifiers_in
 from remit.context.steps import Did, Heard, Spoke, Step
+from remit.contracts.brief import Brief
 from remit.contracts.text import to_json
 
 _MESSAGES = 24
 _CHARACTERS = 2400  # of one message
 _WORD = re.compile(r"[^\W_]+")
+_PART = re.compile(r"\w[\w-]{3,}")
+_PRICE = re.compile(r"(?<![\d,.])\d[\d,]{0,14}\.\d{1,6}")
 
 
 class Discussion:
@@ -18,18 +22,19 @@ class Discussion:
 
     def __init__(self, steps: Sequence[Step], note: str) -> None:
         """`note` is what the sender wrote into the brief, which counts as the last thing said."""
-        messages = [note]
-        for step in reversed(steps):
-            if len(messages) >= _MESSAGES:
-                break
-            messages += filter(None, _said(step))
-        messages = [message[:_CHARACTERS] for message in messages]
+        said = [(note, True), *islice((message for message in _said(steps) if message[0]), _MESSAGES)]
+        messages = [text[:_CHARACTERS] for text, _ in said]
+        self._prose = sum(prose << position for position, (_, prose) in enumerate(reversed(said)))
         self.identifiers = identifiers_in(" ".join(messages))[:24]
         self._messages = [message.lower() for message in reversed(messages)]
+        self.keywords = list(dict.fromkeys(w for m in self._messages[:-4:-1] for w in _WORD.findall(m) if len(w) > 2))[
+            :24
+        ]
         self._words: dict[str, int] = {}
         for position, message in enumerate(self._messages):
             bit = 1 << position
-            for word in set(_WORD.findall(message)):
+            prices = [str(float(price.replace(",", ""))) for price in _PRICE.findall(message)]
+            for word in {*_WORD.findall(message), *prices}:
                 self._words[word] = self._words.get(word, 0) | bit
         self._known: dict[Any, int] = {}
 
@@ -40,13 +45,18 @@ class Discussion:
             found = self._known[value] = self._find(value)
         return found
 
+    def spoken_of(self, value: Any) -> bool:
+        """Whether anybody named a scalar in words, rather than only passing it to a tool."""
+        return bool(self.mentions(value) & self._prose)
+
     def freshness(self, mentions: int) -> float:
         """1 for the latest message, falling towards 0 for older ones."""
         return 0.92 ** (len(self._messages) - mentions.bit_length()) if mentions else 0.0
 
     def _find(self, value: Any) -> int:
-        # People round and pad prices, so only the whole part of a number is compared.
-        text = str(value).partition(".")[0] if isinstance(value, float) else str(value).lower()
+        if isinstance(value, float) and not value.is_integer():
+            return self._words.get(str(value), 0)
+        text = str(int(value) if isinstance(value, float) else value).lower()
         if isinstance(value, bool) or (len(text) < 2 and text.isascii()):
             return 0
         if not text.isascii():  # not every script has spaces between its words
@@ -61,13 +71,31 @@ class Discussion:
         return max(found, 0)
 
 
-def _said(step: Step) -> Iterator[str]:
-    """The messages of one step, latest first."""
-    if isinstance(step, Heard | Spoke):
-        yield step.text
-    elif isinstance(step, Did):
-        if step.write:
-            yield to_json(list(step.arguments.values()))
-        yield step.reason
-    else:
-        yield from (step.meta.notes, step.reason, step.request, step.meta.in_reply_to)
+def _said(steps: Sequence[Step]) -> Iterator[tuple[str, bool]]:
+    """The messages, latest first, and whether each is prose. The arguments of a run of calls count as one."""
+    for called, run in groupby(reversed(steps), lambda step: isinstance(step, Did)):
+        if called:
+            calls = (step for step in islice(run, _MESSAGES) if isinstance(step, Did))
+            yield " ".join(f"{call.reason} {to_json(list(call.arguments.values()))}" for call in calls), False
+            continue
+        for step in run:
+            if isinstance(step, Brief):
+                yield from (
+                    (text, True) for text in (step.meta.notes, step.reason, step.request, step.meta.in_reply_to)
+                )
+            elif isinstance(step, Heard | Spoke):
+                yield step.text, True
+
+
+def terms_of(values: Iterable[Any]) -> list[Any]:
+    """The scalars by which somebody might refer to a record."""
+    terms: list[Any] = []
+    for value in values:
+        kind = type(value)
+        if kind is dict or kind is list:
+            terms += terms_of(value.values() if kind is dict else value)
+        elif kind is str and len(value) > 16 and (" " in value or "/" in value or "," in value):
+            terms += [value] * (len(value) < 40) + _PART.findall(value)  # a sentence or a path is named by a part
+        elif kind is not bool:
+            terms.append(value)
+    return terms

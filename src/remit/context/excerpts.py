@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from remit.context.ledger import Keep
-from remit.context.rendering import LONGEST_SENDER, OPENINGS, render, texts_of
+from remit.context.rendering import LONGEST_SENDER, OPENINGS, cut_mark, render, texts_of
 from remit.contracts.brief import Brief
 from remit.contracts.text import estimate_tokens, head
 
@@ -36,10 +36,10 @@ def fit_texts(brief: B, request_ref: str | None, tokens: int, wanted: int, keep:
         request = head(brief.request, 2 * cap + _SHORTEST)  # the user's words are the last to be cut
         ref = brief.meta.request_ref if request == brief.request else request_ref or keep(brief.request, ())
         meta = {
-            "excerpts": {name: f"{head(start, cap)}… (all of it: {refs[texts[name]]})" for name, start in cut.items()},
+            "excerpts": {name: head(start, cap) + cut_mark(refs[texts[name]]) for name, start in cut.items()},
             "refs": tuple(refs.values()),
             "request_ref": ref,
-            "in_reply_to": _ends(brief.meta.in_reply_to, min(cap // 2, tokens // 6)),
+            "in_reply_to": _ends(brief.meta.in_reply_to, min(cap // 2, tokens // 8)),
         }
         return brief.model_copy(update={"request": request, "meta": brief.meta.model_copy(update=meta)})
 

@@ -20,6 +20,8 @@ _REPR = re.compile(r"[\[({]|[A-Za-z_][\w.]{0,60}\(\w")
 _KEY_VALUE = re.compile(r"[\s*•-]{0,12}([^\W\d][\w ./#-]{0,39}?)\**(?::\**\s| = )\s*(\S.*)")
 _ASSIGNMENT = re.compile(r"(?<![^\s,;(])([A-Za-z_][\w.-]{0,39})=(\"[^\"]{0,400}\"|'[^']{0,400}'|[^\s,;]+)")
 _NEXT_PAIR = re.compile(r"[,;|] (?=[^\W\d][\w -]{0,39}: )")
+_ENUM = re.compile(r"<\w{1,60}\.(\w{1,60}): [^<>]{1,60}>")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s")
 _RULE = re.compile(r"[\s|:+=-]+")
 
 
@@ -47,7 +49,7 @@ def embedded(text: str, *, whole: bool = True) -> Any:
         if text.startswith("<") and "<!ENTITY" not in text:
             return _xml(text)
         if _REPR.match(text) and text.endswith((")", "]", "}")) and len(text) < SCANNED // 8:
-            data = _literal(ast.parse(text, mode="eval").body)
+            data = _literal(ast.parse(_ENUM.sub(r"\1", text), mode="eval").body)
             return data if isinstance(data, dict | list) else None
     return None
 
@@ -112,7 +114,10 @@ def _lines(text: str) -> Iterator[Any]:
         elif len(pairs) == 1:
             block |= pairs
         elif line and not line.startswith("```"):
-            yield pairs or embedded(line) or {PROSE: line}
+            if data := pairs or embedded(line):
+                yield data
+            else:
+                yield from ({PROSE: part} for part in (_SENTENCE_END.split(line) if len(line) > 200 else [line]))
         at += used
     if block:
         yield block
@@ -133,7 +138,7 @@ def _pairs(line: str) -> Json:
 def _table(lines: list[str], start: int) -> tuple[list[Json], int]:
     """The rows of the table whose header is at `start`, if there is one, and how many lines to move on."""
     for separator in ("\t", "|", ",", ";", "  "):
-        if separator not in lines[start] or len(lines[start]) > 2000:
+        if separator not in lines[start].strip() or len(lines[start]) > 2000:
             continue
         header = _cells(lines[start], separator)
         if len(header) < 2 or not all(map(_is_heading, header[1:])) or ": " in header[0]:

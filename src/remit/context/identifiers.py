@@ -7,7 +7,7 @@ from functools import lru_cache
 LONGEST = 400  # characters; signed URLs and ARNs run long
 
 # Runs of characters that could be one token. Scripts written without spaces end a token too.
-_TOKEN = re.compile(r"[^\s\"'`<>(),;\[\]{}|*\u2013-\u2026\u3000-\u9fff\uff00-\uffef]{2,}")
+_TOKEN = re.compile(r"[^\s\"'`<>(),;\[\]{}|*\u2013-\u2026\u3000-\u9fff\uff00-\uffef]+")
 _QUANTITY = re.compile(
     r"""[-+~$€£¥]?\d+(\.\d+)?(%|-?[a-z]{1,2}|-[a-z]+|[KMGT]i?B|[AP]M|K)  # 20%, 3rd, 17-inch, 8GB
       | [-+~$€£¥]\d{1,6} | [-+~$€£¥]?\d+\.\d+                           # $20, 19.99
@@ -24,6 +24,12 @@ _SHAPE = re.compile(
     re.VERBOSE,
 )
 _PAIR = re.compile(r"[a-z]+[-/][a-z]+")
+_BEFORE_AMOUNTS = frozenset(
+    {"a", "about", "after", "and", "are", "around", "at", "before", "by", "for", "from", "have", "in", "is", "of"}
+    | {"on", "only", "or", "over", "past", "than", "the", "to", "under", "was", "with"}
+    | {"january", "february", "march", "april", "may", "june", "july", "august", "september", "october"}
+    | {"november", "december"}
+)
 _NAMING = re.compile(
     r"(?:^|[^a-z])(?:id|uuid|guid|pk|key|ref|reference|number|no|code|sku|slug|handle|arn|ur[il]|href|path|email)s?$"
 )
@@ -58,14 +64,22 @@ def introduced(text: str) -> Iterator[tuple[str, str, bool]]:
 
     "ticket 482" and "the payments-api service" are worth keeping, but look like "250 dollars" and "one-way".
     """
-    start = 0
-    for match in _TOKEN.finditer(text):
-        token = match[0].rstrip(".:!?")
-        if token.isalpha() and not token.isupper():
+    words = text.replace("\n", " . ").split()
+    start = 0  # of the words that may lead up to the next token
+    for at, word in enumerate(words):
+        if word.isalpha() and not word.isupper() and word.isascii():
             continue
-        sure = is_identifier(token)
-        if sure or token.isdigit() or _PAIR.fullmatch(token):
-            lead = re.split(r"[.!?\n]\s", text[max(start, match.start() - 60) : match.start()])[-1]
-            yield " ".join(lead.split()[-4:]).strip(" \"'`*:,(“"), token, sure
-            if sure:
-                start = match.end()
+        for match in _TOKEN.finditer(word):
+            token = match[0].rstrip(".:!?")
+            sure = is_identifier(token)
+            if sure or token.isdigit() or _PAIR.fullmatch(token):
+                lead = " ".join([*words[max(start, at - 4) : at], word[: match.start()]])[-40:].strip(" \"'`*:,(“")
+                noun = lead.lower().removesuffix(" is").rpartition(" ")[2]
+                if token.isdigit() and not sure:
+                    sure = names_identifier(noun)
+                    if not sure and (len(token) < 2 or not noun.isalpha() or noun in _BEFORE_AMOUNTS):
+                        continue
+                yield lead, token, sure
+                start = at + 1 if sure else start
+        if word[-1] in ".!?":
+            start = at + 1

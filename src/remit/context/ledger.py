@@ -24,14 +24,12 @@ class Ledger:
         self.writes: list[Action] = []
         self.counts: list[Action] = []  # writes that were collapsed before
         self._failures: dict[tuple[str, str], Did | Failure] = {}
-        latest: dict[tuple[str, str], tuple[int, Did | Action]] = {}
+        reads: dict[object, tuple[int, Did | Action]] = {}
         for at, step in enumerate(steps):
             if isinstance(step, Brief):
                 self._inherit(step)
-                for read in (action for action in step.actions if not action.write):
-                    known = latest.get(_key(read))
-                    if known is None or ref_number(known[1].ref) < ref_number(read.ref):
-                        latest[_key(read)] = (at, read)
+                known = {read.ref for _, read in reads.values()}
+                reads |= {a.ref or _key(a): (at, a) for a in step.actions if not a.write and a.ref not in known}
             elif isinstance(step, Did):
                 self.writes += step.nested
                 key = (step.tool, step.result) if step.rejected else _key(step)
@@ -42,8 +40,8 @@ class Ledger:
                     self.writes.append(action_of(step))
                     self.calls.append((at, step))
                 else:
-                    latest[key] = (at, step)
-        ordered = sorted(latest.values(), key=lambda entry: entry[0])
+                    reads[key, len(step.result), step.result[:200], step.result[-200:]] = (at, step)
+        ordered = sorted(reads.values(), key=lambda entry: entry[0])
         self.reads = [read for _, read in ordered]
         self.calls += [(at, read) for at, read in ordered if isinstance(read, Did)]
         self.calls.sort(key=lambda entry: entry[0])
@@ -57,7 +55,9 @@ class Ledger:
             key = (failure.what, failure.reason if failure.rejected else to_json(failure.arguments))
             self._failures.setdefault(key, failure)
         for count in (action for action in brief.actions if action.span):
-            if not any(_covers(known, count) and known.count >= count.count for known in self.counts):
+            if not any(
+                (known == count or _covers(known, count)) and known.count >= count.count for known in self.counts
+            ):
                 self.writes = [write for write in self.writes if not _covers(count, write)]
                 self.counts = [*(known for known in self.counts if not _covers(count, known)), count]
         known = {write.ref or action_line(write) for write in self.writes}
@@ -80,6 +80,15 @@ def action_of(call: Did | Action) -> Action:
     return Action(
         tool=call.tool, arguments=abridged(call.arguments), write=True, ref=call.ref, result=result, reason=reason
     )
+
+
+def faded(write: Action, age: int) -> Action:
+    """A write as it is told once `age` others have followed it: without a long result, and later without its reason."""
+    if age < 4:
+        return write
+    first_line = write.result.partition("\n")[0]
+    result, reason = first_line if len(first_line) <= 50 else "", write.reason if age < 10 else ""
+    return write.model_copy(update={"result": result, "reason": reason})
 
 
 def counted(writes: Sequence[Action], tools: int, ref: str) -> list[Action]:

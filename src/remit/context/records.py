@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from remit.context.discussion import Discussion
 from remit.context.formats import PROSE, embedded, parse
 from remit.context.identifiers import LONGEST, identifiers_in, is_identifier, names_identifier
-from remit.contracts.text import Json, shorten
+from remit.contracts.text import Json, shorten, to_json
 
 SHORT = 80  # characters of a value that is not an identifier
-_ROWS = 40  # of one list, beside those that hold a wanted identifier
+_ROWS = 40  # of one list, beside those under discussion
 _FIELDS = 60
 _RECORDS = 200
 _DEPTH = 12
@@ -23,10 +24,15 @@ class Row:
     parent: "Row | None" = None
     fields: Json = field(default_factory=dict)
 
+    @property
+    def outer(self) -> bool:
+        """Whether it sits in no other record, or in a mere wrapper."""
+        return self.parent is None or not self.parent.fields
 
-def rows_of(result: str, label: str, wanted: Sequence[str]) -> list[Row]:
-    """The records in a result, in order. Of a long list: the first ones, and those that hold a `wanted` identifier."""
-    reader = _Reader(wanted)
+
+def rows_of(result: str, label: str, discussion: Discussion) -> list[Row]:
+    """The records in a result, in order. Of a long list: the first ones, and those under discussion."""
+    reader = _Reader(discussion)
     reader.read(parse(result), label, None, 0)
     return [row for row in reader.rows if row.fields]
 
@@ -49,8 +55,8 @@ def excerpt(text: str, wanted: Sequence[str] = ()) -> str:
 
 
 class _Reader:
-    def __init__(self, wanted: Sequence[str]) -> None:
-        self.wanted = wanted
+    def __init__(self, discussion: Discussion) -> None:
+        self.discussion = discussion
         self.rows: list[Row] = []
 
     def read(self, data: Any, label: str, parent: Row | None, depth: int) -> None:
@@ -62,8 +68,10 @@ class _Reader:
             for key, item in self._sample(list(data.items())):
                 self._record(item if key in item.values() else {"key": key} | item, label, parent, depth)
         elif isinstance(data, list) and _is_flat(data):
-            self._record({label: data}, label, parent, depth)
+            self._record({"values": data}, label, parent, depth)
         elif isinstance(data, list):
+            if all(isinstance(item, list) and not _is_flat(item) for item in data):  # groups share their members
+                data = list({to_json(member): member for group in data for member in group}.values())
             for item in self._sample(data):
                 self.read(item, label, parent, depth + 1)
         elif data is not None:
@@ -77,12 +85,15 @@ class _Reader:
             kind = type(value)
             if kind is str and value and value[0] in "{[<" and (inner := embedded(value)) is not None:
                 value, kind = inner, type(inner)
+            elif kind is str and len(value) > 2 * SHORT and "\n" in value:  # a document in a field
+                self.read(parse(value), key, row, depth + 1)
+                continue
             if kind is str:
                 if value:
-                    fields[key] = value if len(value) <= SHORT else excerpt(value, self.wanted)
+                    fields[key] = value if len(value) <= SHORT else excerpt(value, self.discussion.identifiers)
             elif kind is list or kind is dict:
                 if (small := self._small(value)) is None:
-                    self.read(value, key, row, depth + 1)
+                    self.read(_named(value, data), key, row, depth + 1)
                 elif small:
                     fields[key] = small
             elif value is not None:
@@ -105,9 +116,11 @@ class _Reader:
         if len(items) <= _ROWS:
             return items
         rest = items[_ROWS:]
-        everything = str(rest)
-        wanted = [name for name in self.wanted if name in everything]
-        found = [item for item in rest if any(map(str(item).__contains__, wanted))] if wanted else []
+        texts = [str(item).lower() for item in rest]
+        everything = "".join(texts)
+        names = [*map(str.lower, self.discussion.identifiers), *self.discussion.keywords]
+        rare = [name for name in names if 0 < everything.count(name) <= _ROWS // 4]
+        found = [item for item, text in zip(rest, texts, strict=True) if any(map(text.__contains__, rare))]
         return items[:_ROWS] + found[:_ROWS]
 
 
@@ -117,10 +130,20 @@ def _is_flat(items: list[Any]) -> bool:
 
 def _is_index(data: Json) -> bool:
     """Whether an object is a collection of records under their identifiers, rather than one record."""
-    for key, item in data.items():
-        if type(item) is not dict or not (key in item.values() or (is_identifier(key) and not key.islower())):
-            return False
-    return True
+    if not all(type(item) is dict for item in data.values()):
+        return False
+    if len(data) > 2 and len({tuple(item) for item in data.values()}) == 1:
+        return True
+    return all(key in item.values() or (is_identifier(key) and not key.islower()) for key, item in data.items())
+
+
+def _named(rows: Any, owner: Json) -> Any:
+    """Rows that are bare lists, under the column names that stand beside them, as databases return them."""
+    if isinstance(rows, list) and all(isinstance(row, list) for row in rows):
+        for names in owner.values():
+            if isinstance(names, list) and len(names) == len(rows[0]) and all(type(name) is str for name in names):
+                return [dict(zip(names, row, strict=False)) for row in rows]
+    return rows
 
 
 def holds_identifier(key: str, value: Any) -> bool:

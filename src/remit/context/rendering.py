@@ -3,13 +3,12 @@
 Only this module's own words start a line. Other text follows a label or a `>`, so it cannot pose as a section.
 """
 
-import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
-from remit.context.formats import PROSE
+from remit.context.identifiers import names_identifier
+from remit.context.notation import listing, pairs, value
 from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, Failure, Record, contract_of, ref_number
 from remit.contracts.text import Json, shorten, to_json
 
@@ -24,8 +23,6 @@ OPENINGS: dict[Kind, str] = {
 }
 LONGEST_SENDER = 40
 
-_BARE = re.compile(r"[^\s,\"()\[\]{}]+")
-
 
 def render(brief: Brief, *, kind: Kind, sender: str = "") -> str:
     """The user message that gives `brief` to its receiver. What is to be done comes last, where small models look."""
@@ -33,11 +30,11 @@ def render(brief: Brief, *, kind: Kind, sender: str = "") -> str:
     goal = texts.pop("goal")
     repeated = brief.request.startswith(brief.goal.rstrip("…"))
     meta, request = brief.meta, brief.request
-    if meta.request_ref:
-        request += f"… (all of it: {meta.request_ref})"
+    if meta.request_ref is not None:
+        request += cut_mark(meta.request_ref)
     words = [
-        *_block("The user was told", meta.in_reply_to if request else ""),
-        *_block("The user's latest message", request),
+        *_block("The user was told", meta.in_reply_to.replace("\n\n", "\n") if request else ""),
+        *_block("The user said" if kind == "summary" else "The user's latest message", request),
     ]
     lines = [
         OPENINGS[kind].format(sender=_quote(shorten(sender, LONGEST_SENDER)) or "Another agent"),
@@ -54,7 +51,7 @@ def render(brief: Brief, *, kind: Kind, sender: str = "") -> str:
     reason, remaining = texts.pop("reason"), texts.pop("remaining")
     task = [
         *_line("Reason", "" if kind == "delegation" and brief.reason == brief.goal else reason),
-        *_section("Given", (f"{_value(name[1:])}: {_quote(text)}" for name, text in texts.items())),
+        *_section("Given", (f"{value(name[1:])}: {_quote(text)}" for name, text in texts.items())),
         *_line("Still to do", remaining),
     ]
     # A child works on its sub-goal, and the user's words are only its background.
@@ -74,50 +71,56 @@ def texts_of(brief: Brief) -> dict[str, str]:
     } | {f".{name}": value if isinstance(value, str) else to_json(value) for name, value in contract.items()}
 
 
+def cut_mark(ref: str) -> str:
+    """What ends a text that was cut. Outside a journal there is no reference to give."""
+    return f"… (all of it: {ref})" if ref else "…"
+
+
 def fact_line(fact: Fact) -> str:
     if fact.source in ("answer", "lesson"):
         return f"[answer to an earlier question] {_quote(fact.text)}"
     if not fact.verified:
         return f"[unverified] {_quote(fact.text)}"
     # Only the evidence was checked, so the receiver sees it beside the claim.
-    evidence = "" if fact.evidence in ("", fact.text) else f": {_value(shorten(fact.evidence, 120))}"
-    return f"[verified, {_value(fact.source)}{evidence}] {_quote(fact.text)}"
+    evidence = "" if fact.evidence in ("", fact.text) else f": {value(shorten(fact.evidence, 120))}"
+    return f"[verified, {value(fact.source)}{evidence}] {_quote(fact.text)}"
 
 
 def action_line(action: Action) -> str:
     if action.span:
-        return f"{_value(action.tool)}: {action.count} earlier writes, listed in {action.ref}"
-    line = f"{action.ref or ''} {_value(action.tool)}({_fields(action.arguments)})".lstrip()
+        return f"{value(action.tool)}: {action.count} earlier writes" + (
+            f", listed in {action.ref}" if action.ref else ""
+        )
+    line = f"{action.ref or ''} {value(action.tool)}({pairs(action.arguments)})".lstrip()
     if action.write:
-        line += f" wrote: {_value(action.result)}" if action.result else " wrote"
-    return f"{line}, because {_value(action.reason)}" if action.reason else line
+        line += f" took effect: {value(action.result)}" if action.result else " took effect"
+    return f"{line}, because {value(action.reason)}" if action.reason else line
 
 
 def failure_line(failure: Failure) -> str:
     ref = f"{failure.ref} " if failure.ref else ""
     if failure.rejected:
-        return f"{ref}{_value(failure.what)} refused: {_quote(failure.reason)}"
-    return f"{ref}{_value(failure.what)}({_fields(failure.arguments)}): {_value(failure.reason)}"
+        return f"{ref}{value(failure.what)} refused: {_quote(failure.reason)}"
+    return f"{ref}{value(failure.what)}({pairs(failure.arguments)}): {value(failure.reason)}"
 
 
 def attachment_line(attachment: AttachmentRef) -> str:
-    return f"{attachment.ref} {_value(shorten(attachment.name, 80))} ({_value(attachment.media_type)})"
+    return f"{attachment.ref} {value(shorten(attachment.name, 80))} ({value(attachment.media_type)})"
 
 
 def record_line(record: Record) -> str:
     if record.source == "user" and record.fields.keys() == {"id"}:
-        return f"{_value(record.label)} {_value(record.fields['id'])}" if record.label else _value(record.fields["id"])
-    return f"{_value(record.label)}: {_fields(record.fields)}"
+        return f"{value(record.label)} {value(record.fields['id'])}" if record.label else value(record.fields["id"])
+    return f"{value(record.label)}: {pairs(record.fields)}"
 
 
 def _given(brief: Brief) -> Iterator[str]:
-    """The user's identifiers, less those that the receiver reads in the user's own sentences anyway."""
+    """The user's identifiers, less those that the receiver reads in the request or in a call anyway."""
+    shown = {word.strip(".,:;!?\"'()") for word in brief.request.split()}
+    shown.update(item for action in brief.actions for item in action.arguments.values() if isinstance(item, str))
     for record in brief.ids:
-        if record.source == "user":
-            name = re.escape(str(record.fields.get("id", "")))
-            shown = f"{brief.request} {brief.meta.excerpts.get('goal', brief.goal)}"
-            if not name or record.fields["id"] not in (word.strip(".,:;!?\"'()") for word in shown.split()):
-                yield record_line(record)
+        if record.source == "user" and str(record.fields.get("id")) not in shown:
+            yield record_line(record)
 
 
 def _history(brief: Brief) -> Iterator[str]:
@@ -126,45 +129,48 @@ def _history(brief: Brief) -> Iterator[str]:
     for record in brief.ids:
         if record.source != "user":
             records.setdefault(record.source, []).append(record)
+    tidy = _Tidy(brief)
     cited = {action.ref for action in brief.actions}
     for source in [source for source in records if source not in cited]:
-        heading = source if ref_number(source) else f"from {_value(source)}"
-        yield "\n  ".join([heading, *_beneath(None, records.pop(source))])
+        heading = source if ref_number(source) else f"from {value(source)}"
+        yield "\n  ".join([heading, *tidy.lines(None, records.pop(source))])
     for action in brief.actions:
-        yield "\n  ".join([action_line(action), *_beneath(action, records.pop(action.ref or "", []))])
+        beneath = list(tidy.lines(action, records.pop(action.ref or "", [])))
+        told = beneath and action.result.startswith(("{", "[", "<"))  # better by its records than by its first bytes
+        yield "\n  ".join([action_line(action.model_copy(update={"result": ""}) if told else action), *beneath])
 
 
-def _beneath(action: Action | None, records: Sequence[Record]) -> Iterator[str]:
-    """Records without what the call's arguments already say, and with what a whole list shares said once."""
-    arguments = action.arguments if action else {}
-    for label, group in groupby(records, lambda record: record.label):
-        rows = [{k: v for k, v in record.fields.items() if arguments.get(k) != v} for record in group]
-        lead = "=" if action and label == action.tool else f"{_value(label)}:"
-        shared = {k: v for k, v in rows[0].items() if all(row.get(k) == v for row in rows)} if len(rows) > 2 else {}
-        if shared and all(len(row) > len(shared) for row in rows):
-            yield f"{lead} each below has {_fields(shared)}"
-            rows = [{key: value for key, value in row.items() if key not in shared} for row in rows]
-        for row in filter(None, rows):
-            yield f"{lead} {_value(row[PROSE]) if row.keys() == {PROSE} else _fields(row)}"
+class _Tidy:
+    """Writes records without what the brief has said already."""
 
+    def __init__(self, brief: Brief) -> None:
+        passed = {key: item for action in brief.actions for key, item in action.arguments.items()}
+        rows = [*(action.arguments for action in brief.actions), *(record.fields for record in brief.ids)]
+        # An identifier that a call shows, and that is the same in every record, such as the customer's.
+        self._constant = {
+            key
+            for key in filter(names_identifier, passed)
+            if len(found := [row[key] for row in rows if key in row]) > 2 and found.count(passed[key]) == len(found)
+        }
+        self._objects: dict[tuple[str, str], str] = {}
 
-def _fields(fields: Json) -> str:
-    return ", ".join([f"{_value(key)}={_value(value)}" for key, value in fields.items()])
+    def lines(self, action: Action | None, records: Sequence[Record]) -> Iterator[str]:
+        for label, group in groupby(records, lambda record: record.label):
+            run = list(group)
+            lead, known = f"{value(label)}:", self._constant
+            if action and label == action.tool:
+                echoed = {key for key, item in action.arguments.items() if all(r.fields.get(key) == item for r in run)}
+                lead, known = "=", known | echoed
+            rows = [{key: item for key, item in record.fields.items() if key not in known} for record in run]
+            yield from listing(lead, rows if len(run) > 1 else [self._referring(rows[0], run[0].source)])
 
-
-def _value(value: Any) -> str:
-    """A value on one line: bare where that is unambiguous, and escaped only where it must be."""
-    if isinstance(value, str):
-        if not value.isprintable():
-            return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(value, ensure_ascii=False))
-        if _BARE.fullmatch(value):
-            return value
-        return json.dumps(value, ensure_ascii=False) if '"' in value else f'"{value}"'
-    if isinstance(value, dict):
-        return f"{{{_fields(value)}}}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_value, value))}]"
-    return to_json(value)
+    def _referring(self, row: Json, source: str) -> Json:
+        """The row with a pointer for each large object, such as an address, that an earlier result had too."""
+        for key, item in row.items():
+            if isinstance(item, dict) and len(item) > 3:
+                first = self._objects.setdefault((key, to_json(item)), source)
+                row[key] = item if first == source else f"same as in {first}"
+        return row
 
 
 def _quote(text: str) -> str:

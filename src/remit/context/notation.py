@@ -1,0 +1,70 @@
+"""Values and records written compactly, each on one line, with nothing escaped that need not be."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from remit.context.formats import PROSE
+from remit.contracts.text import Json, to_json
+
+_BARE = re.compile(r"[^\s,\"|()\[\]{}]+")
+_BARE_CELL = re.compile(r"[^\"|]+")
+_HEADER_EVERY = 240  # characters of a table: small models lose track of columns that were named long before
+
+
+def value(data: Any) -> str:
+    """Bare where that is unambiguous, else quoted."""
+    if isinstance(data, str):
+        if not data.isprintable():
+            text = json.dumps(data, ensure_ascii=False)  # which leaves some line breaks and invisible characters
+            return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+        if _BARE.fullmatch(data):
+            return data
+        return json.dumps(data, ensure_ascii=False) if '"' in data else f'"{data}"'
+    if isinstance(data, dict):
+        return f"{{{pairs(data)}}}"
+    if isinstance(data, list | tuple):
+        return f"[{', '.join(map(value, data))}]"
+    return to_json(data)
+
+
+def pairs(fields: Json) -> str:
+    return ", ".join([f"{value(key)}={value(item)}" for key, item in fields.items()])
+
+
+def listing(lead: str, rows: Sequence[Json]) -> Iterator[str]:
+    """Records of one kind. Neighbours with the same fields make a table, and what they all share is said once."""
+    for header, group in groupby(filter(None, rows), _header):
+        run = list(group)
+        shared = {key: item for key, item in run[0].items() if all(row[key] == item for row in run)}
+        if header == PROSE:
+            yield from (f"{lead} {row[PROSE] if row[PROSE] in ('[]', '{}') else value(row[PROSE])}" for row in run)
+        elif len(shared) == len(run[0]):
+            yield f"{lead} {pairs(shared)}" + (f" ({len(run)} times)" if len(run) > 1 else "")
+        else:
+            run = [{key: item for key, item in row.items() if key not in shared} for row in run]
+            title = f"{lead} (all have {pairs(shared)})" if shared else lead
+            written = _HEADER_EVERY
+            for row in run:
+                if written >= _HEADER_EVERY:
+                    yield f"{title} {_header(row)}"
+                    title, written = lead, 40
+                line = f"  {cells(row)}"
+                written += len(line) + 3
+                yield line
+
+
+def cells(row: Json) -> str:
+    return " | ".join([cells(item) if isinstance(item, dict) else _cell(item) for item in row.values()])
+
+
+def _header(row: Json) -> str:
+    return " | ".join(
+        [f"{_cell(k)}{{{_header(item)}}}" if isinstance(item, dict) else _cell(k) for k, item in row.items()]
+    )
+
+
+def _cell(data: Any) -> str:
+    return data if isinstance(data, str) and data.isprintable() and _BARE_CELL.fullmatch(data) else value(data)

@@ -1,0 +1,256 @@
+import json
+import random
+
+import pytest
+
+from remit.context.briefing import complete
+from remit.context.rendering import OPENINGS, render
+from remit.context.steps import Did, Heard, Spoke
+from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, Failure, Meta, cited_refs
+from remit.contracts.text import estimate_tokens
+
+
+class Refund(Brief):
+    order_id: str
+    note: str = ""
+
+
+class Shelf(dict):
+    """Stands in for the journal: hands out references and keeps texts."""
+
+    count = 0
+
+    def ref(self):
+        self.count += 1
+        return f"r{self.count}"
+
+    def keep(self, text, refs):
+        ref = self.ref()
+        self[ref] = (text, list(refs))
+        return ref
+
+    def reachable(self, refs):
+        """Every kept text that `recall` leads to from `refs`."""
+        texts, waiting, seen = [], list(refs), set()
+        while waiting:
+            if (ref := waiting.pop()) in self and ref not in seen:
+                seen.add(ref)
+                texts.append(self[ref][0])
+                waiting += self[ref][1]
+        return "\n".join(texts)
+
+    def write(self, number, tool="send"):
+        return Did(tool, {"to": f"n{number}"}, "sent", self.ref(), write=True, reason=f"reminder {number} is due")
+
+    def read(self, tool, result, **arguments):
+        return Did(tool, arguments, result if isinstance(result, str) else json.dumps(result), self.ref())
+
+
+@pytest.fixture
+def shelf():
+    return Shelf()
+
+
+def shown(brief):
+    return render(brief, kind="handoff", sender="triage")
+
+
+def largest(brief):
+    return max(estimate_tokens(render(brief, kind=kind, sender="s" * 64)) for kind in OPENINGS)
+
+
+def writes_in(brief):
+    return sum(action.count for action in brief.actions if action.write)
+
+
+def test_the_request_crosses_verbatim_with_the_message_that_it_answers(shelf):
+    steps = [Heard("Hello"), Spoke("Card or voucher?"), Heard("The  second, please.")]
+    brief = complete(Refund(order_id="A-1"), steps, keep=shelf.keep)
+    assert type(brief) is Refund
+    assert (brief.request, brief.meta.in_reply_to) == ("The  second, please.", "Card or voucher?")
+    assert not shelf
+
+
+def test_an_identifier_is_labelled_with_the_users_words_or_with_the_question(shelf):
+    steps = [Heard("My order is W-1009."), Spoke("And your account?"), Heard("88213"), Heard("Ticket number 7, thanks")]
+    brief = complete(Brief(), steps, keep=shelf.keep)
+    assert [(r.label, r.fields["id"], r.source) for r in brief.ids] == [
+        ("My order is", "W-1009", "user"),
+        ("And your account?", "88213", "user"),
+        ("Ticket number", "7", "user"),
+    ]
+
+
+def test_the_record_under_discussion_is_chosen_and_keeps_its_fields_together(shelf):
+    lamps = [{"sku": f"LP-{n}00", "colour": "teal" if n == 17 else "white", "price": n + 0.25} for n in range(30)]
+    steps = [Heard("Lamps?"), shelf.read("search", lamps), Spoke("We have thirty."), Heard("The teal one.")]
+    brief = complete(Brief(), steps, keep=shelf.keep)
+    assert [(record.fields, record.source) for record in brief.ids] == [(lamps[17], "r1")]
+
+
+def test_what_the_sender_writes_points_at_records_too(shelf):
+    orders = [{"order_id": f"W{n:04}", "total": n} for n in range(500)]
+    brief = complete(Refund(order_id="W0321"), [shelf.read("orders", orders), Spoke("Found.")], keep=shelf.keep)
+    assert [record.fields for record in brief.ids] == [orders[321]]
+
+
+def test_an_old_result_returns_when_it_is_named_again(shelf):
+    steps = [shelf.read("get", {"id": f"INV-{n:04}", "owner": f"firm{n}"}, page=n) for n in range(80)]
+    assert "firm20" in shown(complete(Brief(), [*steps, Spoke("Done."), Heard("Pay INV-0020.")], keep=shelf.keep))
+
+
+def test_errors_and_rejections_cross_but_not_an_error_that_was_overcome(shelf):
+    steps = [
+        Did("get", {"id": 1}, "timed out", "r1", ok=False),
+        Did("get", {"id": 1}, "fine", "r2"),
+        Did("get", {"id": 2}, "no such order", "r3", ok=False),
+        Did("legal", {"goal": "x"}, "not a legal matter", "r4", ok=False, rejected=True),
+    ]
+    failures = complete(Brief(), steps, keep=shelf.keep).failures
+    assert [(f.what, f.reason, f.rejected) for f in failures] == [
+        ("get", "no such order", False),
+        ("legal", "not a legal matter", True),
+    ]
+
+
+def test_an_earlier_brief_is_carried_forward_without_what_bound_only_its_own_work(shelf):
+    photo = AttachmentRef(ref="r9", name="box.png", media_type="image/png")
+    draft = Refund(order_id="A-17", reason="first hop", constraints="be terse", facts=(Fact(text="It is late"),))
+    first = complete(draft, [Heard("Order A-17 broke", attachments=(photo,)), shelf.write(1)], keep=shelf.keep)
+    second = complete(Brief(reason="second hop"), [first], keep=shelf.keep)
+    assert (second.request, second.facts, second.actions) == (first.request, first.facts, first.actions)
+    assert second.attachments == (photo,)
+    assert "order_id=A-17" in shown(second)
+    assert "first hop" not in shown(second)
+    assert not second.constraints
+
+
+def test_what_the_draft_already_holds_is_merged(shelf):
+    draft = Brief(
+        actions=(Action(tool="hold", write=True),), failures=(Failure(what="billing", reason="no", rejected=True),)
+    )
+    brief = complete(draft, [shelf.write(1)], keep=shelf.keep)
+    assert {action.tool for action in brief.actions} == {"hold", "send"}
+    assert brief.failures == draft.failures
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_work_that_comes_back_is_not_counted_twice(shelf, count):
+    own = [shelf.write(n) for n in range(count)]
+    out = complete(Brief(), own, keep=shelf.keep)
+    back = complete(Brief(), [out, shelf.write(count)], keep=shelf.keep)
+    assert writes_in(complete(Brief(), [*own, back], keep=shelf.keep)) == count + 1
+
+
+def test_a_childs_writes_are_part_of_the_record(shelf):
+    paid = Action(tool="pay", write=True, ref="r1")
+    assert paid in complete(Brief(), [Did("clerk", {}, "task_id: t1", "r2", nested=(paid,))], keep=shelf.keep).actions
+
+
+def test_over_budget_reads_go_before_writes_collapse(shelf):
+    steps = [step for n in range(12) for step in (shelf.read("look", f"page {n}", at=n), shelf.write(n))]
+    steps.append(Spoke("All sent."))
+    roomy = complete(Brief(), steps, keep=shelf.keep)
+    writes_only = largest(roomy.model_copy(update={"ids": (), "actions": [a for a in roomy.actions if a.write]}))
+    tight = complete(Brief(), steps, tokens=writes_only + 60, keep=shelf.keep)
+    assert len(tight.actions) < len(roomy.actions)
+    assert sum(action.write for action in tight.actions) == 12
+    assert not shelf
+
+    tighter = complete(Brief(), steps, tokens=200, keep=shelf.keep)
+    assert tighter.actions[0].count > 1
+    assert writes_in(tighter) == 12
+    assert "reminder 0 is due" in shelf[tighter.actions[0].ref][0]
+
+
+def test_every_read_is_cited_on_request(shelf):
+    steps = [shelf.read("look", "nothing here", at=n) for n in range(60)]
+    assert len(cited_refs(complete(Brief(), steps, keep=shelf.keep))) < 20
+    assert len(cited_refs(complete(Brief(), steps, keep=shelf.keep, every_read=True))) == 60
+
+
+def test_a_request_crosses_whole_if_it_fits_and_by_reference_if_not(shelf):
+    long, huge = "word " * 900, "word " * 100_000
+    assert complete(Brief(), [Heard(long, "r7")], keep=shelf.keep).request == long
+    assert complete(Brief(), [Heard(huge, "r7")], keep=shelf.keep).meta.request_ref == "r7"
+    assert not shelf
+    brief = complete(Brief(), [Heard(huge)], keep=shelf.keep)
+    assert huge.startswith(brief.request)
+    assert shelf[brief.meta.request_ref][0] == huge
+    assert complete(Brief(), [brief], keep=shelf.keep).meta.request_ref == brief.meta.request_ref
+
+
+def test_huge_values_stay_whole_for_code_and_are_cut_for_a_model(shelf):
+    facts = tuple(Fact(text=f"fact {n} " * 40) for n in range(100))
+    draft = Refund(order_id="A-17", note="note " * 9000, reason="why " * 9000, facts=facts, constraints="No calls.")
+    brief = complete(draft, [], keep=shelf.keep)
+    assert (brief.note, brief.reason) == (draft.note, draft.reason)
+    assert largest(brief) <= 2000
+    assert all(text in shown(brief) for text in ("order_id: A-17", "No calls.", "Reason: why why"))
+    assert all(text in shelf.reachable(cited_refs(brief)) for text in (draft.note, draft.reason, facts[-1].text))
+
+
+@pytest.mark.parametrize("tokens", [200, 600])
+def test_a_thousand_generations_stay_bounded_and_lose_no_write(shelf, tokens):
+    summary = complete(Brief(), [Heard("My order is ORD-77123.")], tokens=tokens, keep=shelf.keep)
+    for n in range(1000):
+        steps = [summary, Heard(f"Now ticket T-{n:04}"), shelf.read("look", {"id": f"X{n:04}"}, at=n)]
+        summary = complete(Brief(), [*steps, shelf.write(n, f"tool{n % 7}")], tokens=tokens, keep=shelf.keep)
+        assert estimate_tokens(render(summary, kind="summary")) <= tokens
+        assert writes_in(summary) == n + 1
+    assert "ORD-77123" in shown(summary)
+    assert "reminder 999 is due" in shown(summary)
+    everything = shown(summary) + shelf.reachable(cited_refs(summary))
+    assert all(f"to=n{n})" in everything for n in range(1000))
+
+
+def test_a_16_mib_result_is_cited_and_its_first_records_are_read(shelf):
+    rows = json.dumps([{"id": f"ROW-{n}", "text": "x" * 200} for n in range(70_000)])
+    brief = complete(Brief(), [Heard("Find ROW-900"), shelf.read("dump", rows)], keep=shelf.keep)
+    assert {"ROW-0", "ROW-900"} <= {record.fields["id"] for record in brief.ids if record.source == "r1"}
+    assert largest(brief) <= 2000
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_any_past_gives_a_brief_within_its_budget(shelf, seed):
+    rng = random.Random(seed)
+    pieces = [
+        "ORD-1234 ",
+        "\n",
+        "Reason: ",
+        '{"a":[',
+        "<a>",
+        "7",
+        ", ",
+        " | ",
+        "é注文",
+        "k=v ",
+        "\u2028",
+        "a: b",
+        "]}",
+        "e",
+    ]
+
+    def text():
+        return "".join(rng.choices(pieces, k=rng.choice([0, 1, 5, 40, 1500])))
+
+    def data(depth):
+        if depth == 0 or rng.random() < 0.3:
+            return rng.choice([text(), 12345, 1.5, 1e300, True, None, [], {}])
+        items = [data(depth - 1) for _ in range(rng.randrange(4))]
+        return items if rng.random() < 0.5 else {rng.choice(["id", "text", text()]): item for item in items}
+
+    def step():
+        result = rng.choice([text(), json.dumps(data(4)), repr(data(3))])
+        ok, write, rejected = rng.random() < 0.8, rng.random() < 0.4, rng.random() < 0.03
+        call = Did(rng.choice("ab"), {"x": data(2)}, result, shelf.ref(), ok, write, text(), rejected)
+        return rng.choice([Heard(text()), Spoke(text()), call, call])
+
+    tokens, steps = rng.choice([400, 800, 2000]), []
+    for _ in range(3):
+        steps += [step() for _ in range(rng.randrange(15))]
+        draft = Refund(goal=text(), reason=text(), order_id=text(), facts=(Fact(text=text()),), meta=Meta(notes=text()))
+        brief = complete(draft, steps, tokens=tokens, keep=shelf.keep, every_read=rng.random() < 0.2)
+        assert largest(brief) <= tokens
+        assert Refund.model_validate_json(brief.model_dump_json()) == brief
+        steps = [brief]
