@@ -59,7 +59,7 @@ class Server:
 class StrictServer(Server):
     """A Chat Completions server. An illegal request gets a 400, and its fault is added to `faults`.
 
-    The script may also return text, a list of `call(...)`, or a message dict, which may hold `finish_reason` and `usage`.
+    The script may also return text, a list of `call(...)`, or a message dict, perhaps with `finish_reason` and `usage`.
     """
 
     def __init__(self, script):

@@ -67,8 +67,9 @@ def _continued(drafts: list[Draft], piece: Draft) -> Draft | None:
         if same_id:
             return same_id[-1]
         # Arguments with a new id or index but no name can only be the rest of an unfinished call.
-        last = (placed or drafts or [None])[-1]
-        return last if last and start and not piece.name and not last.is_complete() else None
+        if drafts and start and not piece.name and not (last := (placed or drafts)[-1]).is_complete():
+            return last
+        return None
     draft = matching[-1]
     if not piece.name or not draft.name:
         return draft

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any
 
@@ -97,6 +98,7 @@ class ReplyBuilder:
                 self._add_content(part["text"])
 
     def reply(self) -> Reply:
+        # Snowflake pads a reply with a call that has neither name nor arguments.
         calls = [call for call in self._calls if call.name or any(call.arguments)]
         return Reply(
             text="".join(self._text),
@@ -123,7 +125,7 @@ class EventStream:
         self.done = False
         self._builder = builder
         self._unfinished = bytearray()
-        self._data: list[bytearray] = []
+        self._data: list[bytes] = []
 
     def feed(self, chunk: bytes) -> None:
         self._unfinished += chunk
@@ -131,9 +133,11 @@ class EventStream:
             return
         *lines, self._unfinished = self._unfinished.split(b"\n")
         for line in lines:
-            field, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
-            if field in (b"data", b"error"):
-                self._data.append(value.strip() if field == b"data" else bytearray(b'{"error":%b}' % value))
+            field, _, value = bytes(line).removeprefix(BOM_UTF8).partition(b":")
+            if field == b"data":
+                self._data.append(value.strip())
+            elif field == b"error":  # llama.cpp
+                self._builder.add_event({"error": parse(value)})
             elif not line.strip():
                 self._dispatch()
 
