@@ -8,7 +8,7 @@ from remit.context.discussion import Discussion, terms_of
 from remit.context.records import holds_identifier
 from remit.contracts.text import Json
 
-WIDE, NARROW = 90, 25  # characters of fields that are neither identifiers nor were mentioned
+WIDE, NARROW = 75, 25  # characters of fields that are neither identifiers nor were mentioned
 
 _IDENTIFIERS = 8
 _MENTIONED = 200  # characters

@@ -94,7 +94,7 @@ def terms_of(values: Iterable[Any]) -> list[Any]:
         kind = type(value)
         if kind is dict or kind is list:
             terms += terms_of(value.values() if kind is dict else value)
-        elif kind is str and len(value) > 16 and (" " in value or "/" in value or "," in value):
+        elif kind is str and len(value) > 8 and (" " in value or "/" in value or "," in value):
             terms += [value] * (len(value) < 40) + _PART.findall(value)  # a sentence or a path is named by a part
         elif kind is not bool:
             terms.append(value)

@@ -39,7 +39,7 @@ def fit_texts(brief: B, request_ref: str | None, tokens: int, wanted: int, keep:
             "excerpts": {name: head(start, cap) + cut_mark(refs[texts[name]]) for name, start in cut.items()},
             "refs": tuple(refs.values()),
             "request_ref": ref,
-            "in_reply_to": _ends(brief.meta.in_reply_to, min(cap // 2, tokens // 8)),
+            "in_reply_to": _ends(brief.meta.in_reply_to, min(cap // 2, tokens // 10)),
         }
         return brief.model_copy(update={"request": request, "meta": brief.meta.model_copy(update=meta)})
 

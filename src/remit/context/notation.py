@@ -11,7 +11,7 @@ from remit.contracts.text import Json, to_json
 
 _BARE = re.compile(r"[^\s,\"|()\[\]{}]+")
 _BARE_CELL = re.compile(r"[^\"|]+")
-_HEADER_EVERY = 240  # characters of a table: small models lose track of columns that were named long before
+_HEADER_EVERY = 200  # characters of a table: small models lose track of columns that were named long before
 
 
 def value(data: Any) -> str:
@@ -46,14 +46,23 @@ def listing(lead: str, rows: Sequence[Json]) -> Iterator[str]:
         else:
             run = [{key: item for key, item in row.items() if key not in shared} for row in run]
             title = f"{lead} (all have {pairs(shared)})" if shared else lead
-            written = _HEADER_EVERY
-            for row in run:
-                if written >= _HEADER_EVERY:
-                    yield f"{title} {_header(row)}"
-                    title, written = lead, 40
-                line = f"  {cells(row)}"
-                written += len(line) + 3
-                yield line
+            for page in _pages(run):
+                if len(page) == 1:
+                    yield f"{title} {pairs(page[0][0])}"
+                else:
+                    yield f"{title} {_header(run[0])}"
+                    yield from (f"  {line}" for _, line in page)
+                title = lead
+
+
+def _pages(rows: list[Json]) -> Iterator[list[tuple[Json, str]]]:
+    page: list[tuple[Json, str]] = []
+    for row in rows:
+        if sum(len(line) + 5 for _, line in page) >= _HEADER_EVERY:
+            yield page
+            page = []
+        page.append((row, cells(row)))
+    yield page
 
 
 def cells(row: Json) -> str:

@@ -23,6 +23,7 @@ class Row:
     label: str
     parent: "Row | None" = None
     fields: Json = field(default_factory=dict)
+    among: int = 1
 
     @property
     def outer(self) -> bool:
@@ -59,26 +60,26 @@ class _Reader:
         self.discussion = discussion
         self.rows: list[Row] = []
 
-    def read(self, data: Any, label: str, parent: Row | None, depth: int) -> None:
+    def read(self, data: Any, label: str, parent: Row | None, depth: int, among: int = 1) -> None:
         if depth > _DEPTH or len(self.rows) > _RECORDS:
             return
         if isinstance(data, dict) and not _is_index(data):
-            self._record(data, label, parent, depth)
+            self._record(data, label, parent, depth, among)
         elif isinstance(data, dict):
             for key, item in self._sample(list(data.items())):
-                self._record(item if key in item.values() else {"key": key} | item, label, parent, depth)
+                self._record(item if key in item.values() else {"key": key} | item, label, parent, depth, len(data))
         elif isinstance(data, list) and _is_flat(data):
-            self._record({"values": data}, label, parent, depth)
+            self._record({"values": data}, label, parent, depth, among)
         elif isinstance(data, list):
             if all(isinstance(item, list) and not _is_flat(item) for item in data):  # groups share their members
                 data = list({to_json(member): member for group in data for member in group}.values())
             for item in self._sample(data):
-                self.read(item, label, parent, depth + 1)
+                self.read(item, label, parent, depth + 1, len(data))
         elif data is not None:
             self._record({PROSE: data}, label, parent, depth)
 
-    def _record(self, data: Json, label: str, parent: Row | None, depth: int) -> None:
-        row = Row(label, parent)
+    def _record(self, data: Json, label: str, parent: Row | None, depth: int, among: int = 1) -> None:
+        row = Row(label, parent, among=among)
         self.rows.append(row)
         fields = row.fields
         for key, value in data.items() if len(data) <= _FIELDS else self._sample(list(data.items())):
@@ -104,7 +105,8 @@ class _Reader:
         if isinstance(value, list):
             if not _is_flat(value):
                 return None
-            return [excerpt(item) if isinstance(item, str) else item for item in self._sample(value)]
+            items = [excerpt(item) if isinstance(item, str) else item for item in self._sample(value)]
+            return items if len(items) == len(value) else [*items, "…"]
         if len(value) > 8:
             return None
         for key, item in value.items():

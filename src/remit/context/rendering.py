@@ -152,15 +152,20 @@ class _Tidy:
             for key in filter(names_identifier, passed)
             if len(found := [row[key] for row in rows if key in row]) > 2 and found.count(passed[key]) == len(found)
         }
+        self._said: set[str] = set()
         self._objects: dict[tuple[str, str], str] = {}
 
     def lines(self, action: Action | None, records: Sequence[Record]) -> Iterator[str]:
+        self._said.update(action.arguments if action else ())
         for label, group in groupby(records, lambda record: record.label):
             run = list(group)
-            lead, known = f"{value(label)}:", self._constant
+            lead, known = f"{value(label)}:", self._constant & self._said
+            self._said.update(run[0].fields)
             if action and label == action.tool:
                 echoed = {key for key, item in action.arguments.items() if all(r.fields.get(key) == item for r in run)}
                 lead, known = "=", known | echoed
+            if len(run) < run[0].among:  # a part of a list must not pass for the whole
+                lead += " (some)"
             rows = [{key: item for key, item in record.fields.items() if key not in known} for record in run]
             yield from listing(lead, rows if len(run) > 1 else [self._referring(rows[0], run[0].source)])
 

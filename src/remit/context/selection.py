@@ -36,7 +36,7 @@ class Choice:
 
     def record(self) -> Record:
         fields = self.columns.trim(self.row.fields, details=self.details) if self.columns else self.row.fields
-        return Record(label=shorten(self.row.label, SHORT), fields=fields, source=self.source)
+        return Record(label=shorten(self.row.label, SHORT), fields=fields, source=self.source, among=self.row.among)
 
 
 def choose(steps: Sequence[Step], calls: Sequence[tuple[int, Did]], discussion: Discussion) -> list[Choice]:
@@ -49,7 +49,7 @@ def choose(steps: Sequence[Step], calls: Sequence[tuple[int, Did]], discussion: 
         rows = _rows(call, discussion)
         scores = _score(rows, discussion, unseen=at > last_spoke, latest=age == 0)
         if call.ref in passed_over:
-            scores = {row: min(score, _ASIDE) for row, score in scores.items() if row.outer or score >= _NAMED}
+            scores = _at_a_glance(scores)
         tie = 0.001 * min(age, len(reading) - age)  # the first results often say who the user is
         lists: dict[str, Columns] = {}
         for position, row in enumerate(rows):
@@ -99,6 +99,15 @@ def _passed_over(calls: Sequence[Did], discussion: Discussion) -> set[str | None
     }
 
 
+def _at_a_glance(scores: dict[Row, float]) -> dict[Row, float]:
+    """The outline of a result that was passed over, unless one of the items listed in it has been named since."""
+    named = {row: score for row, score in scores.items() if score >= _NAMED and _names_something(row)}
+    if any(row.among > 1 for row in named):
+        return scores
+    inner = {row: score for row, score in named.items() if not row.outer}
+    return {row: _ASIDE for row in scores if row.outer} | inner
+
+
 def _rows(call: Did, discussion: Discussion) -> list[Row]:
     if len(call.result) <= SHORT and call.write:
         return []  # its action shows all of it
@@ -119,7 +128,7 @@ def _carried(steps: Sequence[Step], settled: set[str], discussion: Discussion) -
             names = [term for term in terms_of(record.fields.values()) if len(str(term)) > 4]
             named = discussion.freshness(max(map(discussion.mentions, names), default=0))
             score = _ASIDE + 0.1 * position / len(records) + named
-            yield Choice(Row(record.label, None, record.fields), record.source, score, (at, position))
+            yield Choice(Row(record.label, None, record.fields, record.among), record.source, score, (at, position))
 
 
 def _worth_reading(calls: Sequence[tuple[int, Did]], discussion: Discussion) -> Sequence[tuple[int, Did]]:
@@ -149,13 +158,16 @@ def _score(rows: list[Row], discussion: Discussion, *, unseen: bool, latest: boo
     for siblings in lists.values():
         evidence = _evidence(siblings, discussion)
         best = max(evidence)
+        # Once one of some search results is picked, the others matter less than, say, the other items of an order.
+        few = _SMALL_LIST // 2 if siblings[0].outer and best >= 1 and not unseen else _SMALL_LIST
         for position, (row, found) in enumerate(zip(siblings, evidence, strict=True)):
             if len(siblings) == 1 and row.outer:
                 scores[row] = DISCUSSED + 0.5 + min(found, 0.5) if found >= 0.5 or unseen or latest else _ALONE
             elif found >= 1.2 or found >= max(0.3, 0.6 * best):
                 scores[row] = DISCUSSED + 0.1 + found / best * min(found, 1)
-            elif len(siblings) <= _SMALL_LIST and _names_something(row):
-                scores[row] = DISCUSSED + 0.05 if unseen else _LISTED
+            elif len(siblings) <= few and _names_something(row):
+                # The parts of a record that was opened come before the other results of a search.
+                scores[row] = (DISCUSSED + 0.05 if unseen else _LISTED) - 0.03 * row.outer
             elif len(siblings) <= _SMALL_LIST // 2 and best >= 0.3 and not row.outer:
                 scores[row] = _ASIDE  # one passenger of three would mislead
             elif unseen and (row.outer or _names_something(row)):

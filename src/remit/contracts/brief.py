@@ -37,6 +37,7 @@ class Record(_Part):
     label: str
     fields: Json
     source: str  # a reference, "user", or "brief" for the contract fields of an earlier brief
+    among: int = 1  # how many records were seen in the list that it came from
 
 
 class Action(_Part):
