@@ -3,7 +3,7 @@ import json
 import pytest
 
 from remit.context.briefing import complete
-from remit.context.identifiers import identifiers_in
+from remit.context.records.identifiers import identifiers_in
 from remit.context.rendering import render
 from remit.context.steps import Did, Heard, Spoke
 from remit.contracts.brief import Brief

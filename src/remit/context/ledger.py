@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from remit.context.records import excerpt
+from remit.context.records.rows import excerpt
 from remit.context.rendering import action_line
 from remit.context.steps import Did, Step
 from remit.contracts.brief import Action, Brief, Failure, ref_number
@@ -142,7 +142,7 @@ def _key(call: Did | Action) -> tuple[str, str]:
 
 
 def _span(write: Action) -> tuple[int, int]:
-    return write.span or (ref_number(write.ref), ref_number(write.ref))
+    return write.span or (number := ref_number(write.ref), number)
 
 
 def _covers(count: Action, write: Action) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from remit.context.formats import PROSE
+from remit.context.records.formats import PROSE
 from remit.contracts.text import Json, to_json
 
 _BARE = re.compile(r"[^\s,\"|()\[\]{}]+")

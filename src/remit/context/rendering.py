@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
-from remit.context.identifiers import names_identifier
 from remit.context.notation import listing, pairs, value
+from remit.context.records.identifiers import names_identifier
 from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, Failure, Record, contract_of, ref_number
 from remit.contracts.text import Json, shorten, to_json
 

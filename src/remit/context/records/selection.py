@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from remit.context.columns import WIDE, Columns
-from remit.context.discussion import Discussion, terms_of
-from remit.context.formats import PROSE
-from remit.context.identifiers import is_identifier
-from remit.context.records import SHORT, Row, holds_identifier, rows_of
+from remit.context.records.columns import WIDE, Columns
+from remit.context.records.discussion import Discussion, terms_of
+from remit.context.records.formats import PROSE
+from remit.context.records.identifiers import is_identifier
+from remit.context.records.rows import SHORT, Row, holds_identifier, rows_of
 from remit.context.steps import Did, Spoke, Step
 from remit.contracts.brief import Brief, Record
 from remit.contracts.text import shorten
@@ -20,9 +20,11 @@ DISCUSSED = 1.0
 _ALONE = 0.95  # the one record of its result
 _LISTED = 0.9  # one of a few, each with an identifier
 _ASIDE = 0.8  # worth its space only when there is plenty
+_SAMPLE = 0.4  # from the top of a list of which nothing was mentioned
 
-_SCANNED = 8_000  # characters of the latest results that are read, once a task is long
+_SCANNED = 6_000  # characters of the latest results that are read, once a task is long
 _SMALL_LIST = 8
+_CHANCE = 0.3  # evidence below this is coincidence; a word just said, which only one row holds, is about 1
 
 
 @dataclass(slots=True)
@@ -163,17 +165,17 @@ def _score(rows: list[Row], discussion: Discussion, *, unseen: bool, latest: boo
         for position, (row, found) in enumerate(zip(siblings, evidence, strict=True)):
             if len(siblings) == 1 and row.outer:
                 scores[row] = DISCUSSED + 0.5 + min(found, 0.5) if found >= 0.5 or unseen or latest else _ALONE
-            elif found >= 1.2 or found >= max(0.3, 0.6 * best):
+            elif found >= 1.2 or found >= max(_CHANCE, 0.6 * best):
                 scores[row] = DISCUSSED + 0.1 + found / best * min(found, 1)
             elif len(siblings) <= few and _names_something(row):
                 # The parts of a record that was opened come before the other results of a search.
                 scores[row] = (DISCUSSED + 0.05 if unseen else _LISTED) - 0.03 * row.outer
-            elif len(siblings) <= _SMALL_LIST // 2 and best >= 0.3 and not row.outer:
-                scores[row] = _ASIDE  # one passenger of three would mislead
+            elif len(siblings) <= _SMALL_LIST // 2 and best >= _CHANCE and not row.outer:
+                scores[row] = _ASIDE  # one member of three would mislead
             elif unseen and (row.outer or _names_something(row)):
-                scores[row] = 0.85 * 0.95**position
-            elif position < (_SMALL_LIST if latest else 2) and best < 0.3 and _names_something(row):
-                scores[row] = 0.4
+                scores[row] = _ASIDE * 0.95**position
+            elif position < (_SMALL_LIST if latest else 2) and best < _CHANCE and _names_something(row):
+                scores[row] = _SAMPLE
     for row in reversed(rows):  # an item makes no sense without the order that it is in
         if row in scores and row.parent and not row.outer:
             scores[row.parent] = max(scores.get(row.parent, 0), scores[row] + 0.0001)
@@ -186,12 +188,16 @@ def _evidence(siblings: list[Row], discussion: Discussion) -> list[float]:
     mentioned = [set(filter(mentions, terms_of(row.fields.values()))) for row in siblings]
     weights = {}
     for term, count in Counter(term for terms in mentioned for term in terms).items():
-        text = str(term)
-        telling = (
-            3 if is_identifier(text) else 1.5 if type(term) is float and len(text) > 4 else min(len(text) - 1, 5) / 5
-        )
-        weights[term] = discussion.freshness(mentions(term)) * telling / count
+        weights[term] = discussion.freshness(mentions(term)) * _telling(term) / count
     return [sum(sorted(map(weights.__getitem__, terms))) for terms in mentioned]
+
+
+def _telling(term: Any) -> float:
+    """How unlikely a value is to be mentioned by chance."""
+    text = str(term)
+    if is_identifier(text):
+        return 3
+    return 1.5 if isinstance(term, float) and len(text) > 4 else min(len(text) - 1, 5) / 5
 
 
 def _names_something(row: Row) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
-from remit.context.identifiers import identifiers_in
+from remit.context.records.identifiers import identifiers_in
 from remit.context.steps import Did, Heard, Spoke, Step
 from remit.contracts.brief import Brief
 from remit.contracts.text import to_json

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from remit.context.discussion import Discussion
-from remit.context.formats import PROSE, embedded, parse
-from remit.context.identifiers import LONGEST, identifiers_in, is_identifier, names_identifier
+from remit.context.records.discussion import Discussion
+from remit.context.records.formats import PROSE, embedded, parse
+from remit.context.records.identifiers import LONGEST, identifiers_in, is_identifier, names_identifier
 from remit.contracts.text import Json, shorten, to_json
 
 SHORT = 80  # characters of a value that is not an identifier
@@ -150,9 +150,7 @@ def _named(rows: Any, owner: Json) -> Any:
 
 def holds_identifier(key: str, value: Any) -> bool:
     """Whether a field names something, by its own name or by the shape of its value."""
-    if isinstance(value, bool | float):
-        return False
-    if isinstance(value, dict):
+    if isinstance(value, bool | float | dict):
         return False
     if names_identifier(key):
         return True

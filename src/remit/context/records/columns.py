@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from remit.context.discussion import Discussion, terms_of
-from remit.context.records import holds_identifier
+from remit.context.records.discussion import Discussion, terms_of
+from remit.context.records.rows import holds_identifier
 from remit.contracts.text import Json
 
 WIDE, NARROW = 75, 25  # characters of fields that are neither identifiers nor were mentioned

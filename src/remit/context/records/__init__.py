@@ -1,0 +1,5 @@
+"""Finds the identifiers and records that go into a brief.
+
+`formats` parses a result and `rows` cuts it into records. `discussion` indexes what has been said; by that,
+`selection` scores the records and `columns` trims them. `given` finds the identifiers in the user's own words.
+"""
