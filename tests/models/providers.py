@@ -5,7 +5,7 @@ import json
 
 from remit.models import HostedModel
 
-NAMES = {"anthropic": "claude-sonnet-4-6", "openai": "gpt-5.2", "google": "gemini-3-flash-preview"}
+NAMES = {"anthropic": "claude-sonnet-4-6", "openai": "gpt-5.4", "google": "gemini-3-flash-preview"}
 SIGNATURES = {provider: base64.b64encode(f"signed by {provider}".ljust(21).encode()).decode() for provider in NAMES}
 THOUGHT = "A private thought."
 

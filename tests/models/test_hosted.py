@@ -34,7 +34,7 @@ async def second_request(provider, first_reply):
 @each_provider
 async def test_reply_usage_cost_and_window(provider):
     with Server(lambda _: says(provider, "Looking.", calls={"lookup": {"id": "7"}})) as server:
-        model = hosted(provider, server, temperature=0.5, max_tokens=321, settings={"thinking": False})
+        model = hosted(provider, server, max_tokens=321)
         reply = await model.complete(ask())
         own = await hosted(provider, server, prices={"input": 1000, "output": 0}).complete(ask())
 
@@ -44,8 +44,12 @@ async def test_reply_usage_cost_and_window(provider):
     assert 0 < reply.usage.cost < 0.001 and own.usage.cost == 0.1
     assert model.window > 100_000
     request = json.dumps(server.requests[0])
-    assert '"temperature": 0.5' in request and 'okens": 321' in request and '"Be brief."' in request
+    assert 'okens": 321' in request and '"Be brief."' in request
     assert "Looking." not in json.dumps(reply.opaque)
+
+
+async def test_temperature():
+    assert (await sent("google", ask(), temperature=0))["generationConfig"]["temperature"] == 0
 
 
 @each_provider
@@ -164,7 +168,12 @@ async def test_attachments(provider):
 
 @pytest.mark.parametrize(
     ("provider", "media_type"),
-    [*((provider, "application/zip") for provider in NAMES), ("anthropic", "audio/wav"), ("openai", "video/mp4")],
+    [
+        *((provider, "application/zip") for provider in NAMES),
+        ("anthropic", "image/tiff"),
+        ("anthropic", "audio/wav"),
+        ("openai", "video/mp4"),
+    ],
 )
 async def test_unusable_attachment_fails_before_any_request(provider, media_type):
     with Server(None) as server, pytest.raises(ModelError, match="cannot take the attachment 'a'"):

@@ -68,9 +68,16 @@ async def test_calls_are_not_queued_behind_a_small_pool():
 ENDINGS = {
     "asyncio.run": "asyncio.run(work())",
     "loop left open": "asyncio.new_event_loop().run_until_complete(work())",
-    "loops closed by hand": "for _ in 'ab': loop = asyncio.new_event_loop(); loop.run_until_complete(work()); loop.close()",
-    "loop still running": "loop = asyncio.new_event_loop(); threading.Thread(target=loop.run_forever, daemon=True).start()\n"
-    "asyncio.run_coroutine_threadsafe(work(), loop).result()",
+    "model dropped, loop left open": "loop = asyncio.new_event_loop(); loop.run_until_complete(work()); del model",
+    "loops closed by hand": """
+for _ in range(2):
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(work())
+    loop.close()""",
+    "loop still running": """
+loop = asyncio.new_event_loop()
+threading.Thread(target=loop.run_forever, daemon=True).start()
+asyncio.run_coroutine_threadsafe(work(), loop).result()""",
 }
 
 

@@ -4,51 +4,65 @@ import asyncio
 import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 Client = TypeVar("Client")
-_Close = Callable[[Client], Coroutine[Any, Any, object]]
-_Held = dict[asyncio.AbstractEventLoop, tuple[Client, AsyncGenerator[None, None]]]
+_Closing = Coroutine[Any, Any, object]
+_Held = dict[asyncio.AbstractEventLoop, tuple[Client, AsyncGenerator[None, None], Callable[[], object]]]
 
 
 class PerLoop(Generic[Client]):
     """Connections belong to the loop that opened them, so no two loops may share a client."""
 
-    def __init__(self, create: Callable[[], Client], close: _Close[Client]) -> None:
+    def __init__(self, create: Callable[[], Client], close: Callable[[Client], _Closing]) -> None:
         self._create = create
         self._close = close
         self._held: _Held[Client] = {}
-        weakref.finalize(self, _let_go, self._held, close, everything=True)
+        weakref.finalize(self, _drop, self._held).atexit = False
 
     async def get(self) -> Client:
         loop = asyncio.get_running_loop()
         if held := self._held.get(loop):
             return held[0]
-        _let_go(self._held, self._close, everything=False)
-        client = self._create()
-        keeper = _keep(client, self._close, self._held, loop)
-        self._held[loop] = client, keeper
+        _sweep(self._held)
+        client, everything = self._create(), self._held
+        close = partial(self._close, client)
+        last_resort = weakref.finalize(loop, _close_from_outside, loop, close)  # runs at exit, if not before
+
+        async def keep() -> AsyncGenerator[None, None]:
+            """Asyncio's only shutdown hook: a loop finishes a suspended generator as it ends, or if that is dropped."""
+            try:
+                yield
+            finally:
+                everything.pop(loop, None)
+                last_resort.detach()
+                await close()
+
+        keeper = keep()
+        self._held[loop] = client, keeper, last_resort
         await anext(keeper)
         return client
 
 
-async def _keep(
-    client: Client, close: _Close[Client], held: _Held[Client], loop: asyncio.AbstractEventLoop
-) -> AsyncGenerator[None, None]:
-    """Asyncio's only shutdown hook: a loop finishes a suspended generator when it ends, or when that is dropped."""
-    try:
-        yield
-    finally:
-        held.pop(loop, None)
-        await close(client)
+def _drop(held: _Held[Client]) -> None:
+    _sweep(held)
+    held.clear()
 
 
-def _let_go(held: _Held[Client], close: _Close[Client], *, everything: bool) -> None:
-    """Drop the clients of loops that were closed without that hook, or of all loops."""
+def _sweep(held: _Held[Client]) -> None:
+    """Close the clients of loops that were closed by hand, which skips the hook."""
     for loop in list(held):
-        if (everything or loop.is_closed()) and (entry := held.pop(loop, None)) and not loop.is_running():
-            # Nothing may ever run this, so take it as far as it goes without waiting.
-            closing = close(entry[0])
-            with suppress(Exception):
-                closing.send(None)
-                closing.close()
+        if loop.is_closed() and (entry := held.pop(loop, None)):
+            _, _, last_resort = entry
+            last_resort()
+
+
+def _close_from_outside(loop: asyncio.AbstractEventLoop, close: Callable[[], _Closing]) -> None:
+    with suppress(Exception):
+        if loop.is_closed():
+            closing = close()
+            closing.send(None)  # nothing can be awaited any more, so this is as far as it goes
+            closing.close()
+        elif not loop.is_running():
+            loop.run_until_complete(close())

@@ -1,5 +1,8 @@
 """Our messages as Pydantic AI's."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic_ai.messages import (
     BinaryContent,
     CachePoint,
@@ -54,14 +57,11 @@ def _content(model: Model, attachment: Attachment) -> UserContent:
     if (text := as_text(attachment)) is not None:
         return text
     content = BinaryContent(attachment.data, media_type=attachment.media_type, identifier=attachment.name)
-    kinds = {
-        "image": content.is_image,
-        "document": content.is_document,
-        "audio_file": content.is_audio,
-        "video": content.is_video,
-    }
-    kind = next((kind for kind, fits in kinds.items() if fits), None)
-    if kind is None or not model.profile.get(f"supports_{kind}_input", True):
+    kind = "image" if content.is_image else "audio" if content.is_audio else "video" if content.is_video else "document"
+    profile: Mapping[str, Any] = model.profile
+    takes_kind = profile.get("supports_audio_file_input" if kind == "audio" else f"supports_{kind}_input", True)
+    media_types = profile.get(f"supported_{kind}_media_types")
+    if not takes_kind or (media_types and attachment.media_type not in media_types):
         raise unusable(attachment)
     return content
 
