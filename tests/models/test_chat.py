@@ -191,6 +191,11 @@ async def test_reply_cut_short_is_marked(reason):
     assert reply.truncated
 
 
+async def test_content_filter_is_named():
+    with pytest.raises(ModelError, match="content filter"):
+        await answered({"finish_reason": "content_filter"})
+
+
 @pytest.mark.parametrize("on_text", [None, print])
 async def test_opaque_fields_return_with_their_turn_to_their_provider_only(on_text):
     signature = {"google": {"thought_signature": "c2ln"}}

@@ -64,6 +64,24 @@ async def test_reply_that_anthropic_voids_is_marked():
         assert (await hosted("anthropic", server).complete(ask())).truncated
 
 
+async def test_content_filter_is_named_and_a_refusal_is_an_answer():
+    blocked = {"promptFeedback": {"blockReason": "SAFETY"}}
+    with Server(lambda _: (200, blocked)) as server, pytest.raises(ModelError, match=r"content filter .*\(SAFETY\)"):
+        await hosted("google", server).complete(ask())
+
+    status, body = says("openai", "Yes")
+    body["output"][1]["content"] = [{"type": "refusal", "refusal": "I cannot."}]
+    with Server(lambda _: (status, body)) as server:
+        reply = await hosted("openai", server).complete(ask())
+    assert (reply.text, reply.truncated) == ("I cannot.", False)
+
+
+async def test_half_a_surrogate_pair_cannot_reach_the_journal():
+    with Server(lambda _: says("anthropic", "a\ud83d", calls={"lookup": {"id": "b\ud83d"}})) as server:
+        reply = await hosted("anthropic", server).complete(ask())
+    assert (reply.text, reply.calls[0].arguments) == ("a?", '{"id": "b?"}')
+
+
 async def test_anthropic_blocks_go_back_in_order_under_repaired_ids():
     status, body = says("anthropic", "One.", calls={"lookup": {"id": "7"}})
     body["content"] += [{"type": "redacted_thinking", "data": "b3BhcXVl"}, {"type": "text", "text": "Two."}]

@@ -73,6 +73,10 @@ async def test_hosted_reply_is_read_and_its_reasoning_goes_back(record, serving,
     model, heard = serving(record), []
     on_text = heard.append if record["stream"] else None
     expected = HOSTED[record["api"]][1](record)
+    if "MODEL_ARMOR" in wire.body(record):
+        with pytest.raises(ModelError, match="content filter"):
+            await model.complete(ask(on_text=on_text))
+        return
 
     reply = await model.complete(ask(on_text=on_text))
 
@@ -80,7 +84,7 @@ async def test_hosted_reply_is_read_and_its_reasoning_goes_back(record, serving,
     assert "".join(heard) == (expected.text if record["stream"] else "")
     assert [(made.name, json.loads(made.arguments)) for made in reply.calls] == expected.calls
     assert counts(reply.usage) == expected.usage
-    assert reply.truncated == ("MODEL_ARMOR" in wire.body(record))
+    assert not reply.truncated
 
     await model.complete(following(reply, on_text=on_text))
 

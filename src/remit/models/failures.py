@@ -55,6 +55,11 @@ def provider_error(status: int | None, body: Any, headers: Mapping[str, str] | N
     return ModelError(message, classify(status, body), retry_after=_retry_after(headers or {}, body))
 
 
+def filtered(reason: object) -> ModelError:
+    """The error for a reply of which a filter left nothing. Asking again would only meet the same filter."""
+    return ModelError(f"the provider's content filter blocked the reply ({reason})")
+
+
 def _explanation(body: Any) -> str:
     if isinstance(body, list) and body:
         body = body[0]

@@ -10,7 +10,7 @@ from remit.contracts.errors import ModelError, ModelErrorKind
 from remit.contracts.messages import Reply, Usage
 from remit.contracts.text import Json, too_deep, well_formed
 from remit.models.chat.calls import Draft, add_piece
-from remit.models.failures import provider_error
+from remit.models.failures import filtered, provider_error
 
 # Fields of a message that their provider wants back with the turn.
 _REPLAYED = re.compile(r"reasoning|thinking|thought|signature|extra_content")
@@ -100,6 +100,8 @@ class ReplyBuilder:
     def reply(self) -> Reply:
         # Snowflake pads a reply with a call that has neither name nor arguments.
         calls = [call for call in self._calls if call.name or any(call.arguments)]
+        if self.finish_reason == "content_filter" and not self._text and not calls:
+            raise filtered(self.finish_reason)
         return Reply(
             text="".join(self._text),
             calls=[call.finished() for call in calls],

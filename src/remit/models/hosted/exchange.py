@@ -1,21 +1,22 @@
 """One request through Pydantic AI's direct API, and what its answer or its failure means to us."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import cast
 
 import httpx2
 from pydantic_ai import direct, exceptions
-from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
+from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta, ToolCallPart
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from remit.contracts.errors import ModelError, ModelErrorKind
 from remit.contracts.messages import RawCall, Reply, Request, Usage
-from remit.contracts.text import Json, to_json, well_formed
-from remit.models.failures import provider_error
+from remit.contracts.text import Json, well_formed
+from remit.models.failures import filtered, provider_error
 from remit.models.hosted.history import history
 from remit.models.hosted.replay import outline
 
@@ -74,22 +75,24 @@ async def _listen(
 def _reply(response: ModelResponse) -> Reply:
     details = response.provider_details or {}
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
-    calls = [
-        RawCall(
-            call.tool_name,
-            well_formed(call.args) if call.args and isinstance(call.args, str) else to_json(call.args or {}),
-            call.tool_call_id,
-        )
-        for call in response.tool_calls
-    ]
+    calls = [RawCall(call.tool_name, _arguments(call), call.tool_call_id) for call in response.tool_calls]
+    if not text and not calls and response.finish_reason == "content_filter":
+        if not details.get("refusal"):
+            raise filtered(details.get("block_reason") or details.get("finish_reason"))
+        return Reply(well_formed(str(details["refusal"])), usage=_usage(response))
     cut_short = response.finish_reason in ("length", "content_filter", "error") or response.state != "complete"
     return Reply(
-        text=well_formed(text or str(details.get("refusal") or "")),
+        text=well_formed(text),
         calls=calls,
         usage=_usage(response),
         truncated=cut_short or details.get("finish_reason") in _VOIDED,
         opaque=outline(response),
     )
+
+
+def _arguments(call: ToolCallPart) -> str:
+    arguments = call.args or {}
+    return well_formed(arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))
 
 
 def _usage(response: ModelResponse) -> Usage:

@@ -11,7 +11,7 @@ from pydantic_ai.messages import FilePart, ModelResponse, ModelResponsePart, Tex
 from pydantic_core import to_jsonable_python
 
 from remit.contracts.messages import AssistantMessage, Call
-from remit.contracts.text import Json
+from remit.contracts.text import Json, well_formed
 
 _ORIGIN_FIELDS = ("provider_name", "model_name", "canonical_system")
 _PART_FIELDS = ("id", "signature", "provider_name", "provider_details")
@@ -34,7 +34,7 @@ def _entry(part: ModelResponsePart) -> Json:
     if isinstance(part, ToolCallPart):
         return {"kind": "call", "fields": fields}
     if isinstance(part, ThinkingPart):
-        return {"kind": "thinking", "content": part.content, "fields": fields}
+        return {"kind": "thinking", "content": well_formed(part.content), "fields": fields}
     # Such as a search that the provider ran. Reasoning is signed in its place, so its neighbours must stay.
     return {"kind": "other", "fields": _LIBRARY_PART.dump_python(part, mode="json")}
 
