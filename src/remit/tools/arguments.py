@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 from remit.contracts.errors import ToolError, UsageError
 from remit.contracts.grounded import Claims, Grounded
 from remit.contracts.text import Json, to_json, too_deep
-from remit.tools.schemas import explain, flat_schema, list_problems, repair
+from remit.tools.schemas import UNEXPECTED, explain, flat_schema, list_problems, repair
 from remit.tools.signature import Signature
 
 _GROUNDED = typing.get_args(Grounded)[1]
@@ -66,9 +66,9 @@ class TypedArguments:
 
 def _compile(parameters: Iterable[Parameter]) -> tuple[TypeAdapter[Json], Json]:
     """A TypedDict rather than a model, whose fields could not be called `_id`, `copy` or `model_config`."""
-    arguments = TypedDict("Arguments", {p.name: _field(p) for p in parameters})  # type: ignore[misc]
+    arguments = typing.cast(Any, TypedDict)("Arguments", {p.name: _field(p) for p in parameters})
     # NaN would pass a check such as `amount > 100` unnoticed.
-    arguments.__pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)  # type: ignore[attr-defined]
+    arguments.__pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
     adapter: TypeAdapter[Json] = TypeAdapter(arguments)
     return adapter, adapter.json_schema()
 
@@ -113,7 +113,7 @@ class SchemaArguments:
         except SchemaError as error:
             problem = list_problems([(error.absolute_path, error.message)])
             raise UsageError(f"The parameters of tool {tool} are not a valid JSON schema. {problem}") from None
-        self.schema = {"type": "object", "properties": {}} | flat_schema(schema)
+        self.schema: Json = {"type": "object", "properties": {}} | flat_schema(schema)
         if re.search(r'"\$ref":"[^#]', to_json(self.schema)):
             raise UsageError(f"The parameters of tool {tool} have a $ref to another document: move it into $defs.")
         _check_agreement(signature, self.schema, tool)
@@ -140,7 +140,7 @@ class SchemaArguments:
         problems = [(list(e.absolute_path), e.message.replace(f"{e.instance!r} is ", "is ", 1)) for e in errors]
         if not self._signature.takes_any_keyword:
             unknown = [name for name in arguments if name not in self._signature.parameters]
-            problems += [([name], "not expected, so leave it out") for name in unknown]
+            problems += [([name], UNEXPECTED) for name in unknown]
         return problems
 
 

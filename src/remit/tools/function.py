@@ -19,7 +19,7 @@ from remit.tools.calling import call
 from remit.tools.signature import Signature
 
 
-class _Options(TypedDict, total=False):
+class Options(TypedDict, total=False):
     name: str | None
     description: str | None
     parameters: Json | None
@@ -30,9 +30,9 @@ class _Options(TypedDict, total=False):
 
 
 @overload
-def tool(fn: Callable[..., Any], **options: Unpack[_Options]) -> Tool: ...
+def tool(fn: Callable[..., Any], **options: Unpack[Options]) -> Tool: ...
 @overload
-def tool(**options: Unpack[_Options]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
     fn: Callable[..., Any] | None = None,
     *,
@@ -68,7 +68,7 @@ def tool(
     if description is not None:
         options["description"] = description
     if not isinstance(fn, Tool):
-        usual = {"effect": "write", "approval": False, "private": False, "timeout": DEFAULT_TIMEOUT}
+        usual: Json = {"effect": "write", "approval": False, "private": False, "timeout": DEFAULT_TIMEOUT}
         return Tool(**(usual | _describe(fn, parameters, name) | options))
     if parameters is not None:
         kept = {"name": fn.name, "description": fn.description}

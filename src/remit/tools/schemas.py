@@ -17,7 +17,8 @@ _SCHEMAS |= {"anyOf", "oneOf", "allOf", "not", "if", "then", "else"}
 _MAX_INLINED = 500  # definitions that each use the next one twice would otherwise double at every level
 _MAX_PROBLEMS = 8
 
-_WORDING = {"missing": "required", "extra_forbidden": "not expected, so leave it out"}
+UNEXPECTED = "not expected, so leave it out"
+_WORDING = {"missing": "required", "extra_forbidden": UNEXPECTED}
 _SCHEMA_WORDS = {"type", "title", "description", "value"}
 _TYPES = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
 
@@ -33,7 +34,7 @@ def flat_schema(schema: Json) -> Json:
             return [flatten(item, inside) for item in node]
         if not isinstance(node, dict):
             return node
-        flat = {}
+        flat: Json = {}
         for key, value in node.items():
             if key in _SCHEMAS_BY_NAME and isinstance(value, dict):
                 flat[key] = {name: flatten(member, inside) for name, member in value.items()}

@@ -1,0 +1,1 @@
+"""The client of MCP servers. Only `connection` and `transport` import the SDK."""

@@ -1,0 +1,1 @@
+"""Commands and files, confined to one directory."""

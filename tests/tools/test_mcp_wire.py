@@ -1,0 +1,157 @@
+"""What the SDK's own server never does, played by a stand-in that speaks the 2025 protocol; and configuration files."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Loopback
+
+from remit.contracts.errors import ToolError, UnknownOutcome, UsageError
+from remit.contracts.grounded import Claims
+from remit.tools import MCPServer
+
+pytest.importorskip("mcp")
+PAGES = [
+    [{"name": "a.b", "inputSchema": {"type": "object"}}],
+    [{"name": "a_b", "inputSchema": {"type": "object"}}, {"name": "x" * 128, "inputSchema": {"type": "object"}}],
+    [{"name": "odd", "inputSchema": {"type": "object", "properties": {"n": {"type": "int"}}}}],
+]
+
+
+@pytest.fixture
+async def wire():
+    state = SimpleNamespace(session="1", calls=[], failure=None, endless=False, pages=list(PAGES), announce=False)
+
+    async def handle(request):
+        if request.headers.get("Authorization") != "Bearer sk-0123456789":
+            return web.Response(status=401)
+        message = await request.json()
+        method, params, head = (
+            message["method"],
+            message.get("params") or {},
+            {"jsonrpc": "2.0", "id": message.get("id")},
+        )
+        if method == "initialize":
+            result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+            result["serverInfo"] = {"name": "old", "version": "1"}
+        elif "Mcp-Session-Id" not in request.headers:
+            return web.Response(status=400)
+        elif request.headers["Mcp-Session-Id"] != state.session:
+            return web.Response(status=404)
+        elif method == "tools/list":
+            page = int(params.get("cursor") or 0)
+            result = {"tools": state.pages[page]}
+            if state.endless or page + 1 < len(state.pages):
+                result["nextCursor"] = "0" if state.endless else str(page + 1)
+        elif method == "tools/call":
+            state.calls.append(params["name"])
+            if state.failure:
+                return state.failure(head)
+            result = {"content": [{"type": "text", "text": "done"}]}
+            if state.announce:
+                events = [{"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}, head | {"result": result}]
+                body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+                return web.Response(text=body, content_type="text/event-stream")
+        else:
+            return web.Response(status=202)
+        return web.json_response(head | {"result": result}, headers={"Mcp-Session-Id": state.session})
+
+    app = web.Application()
+    app.router.add_post("/mcp", handle)
+    async with Loopback(app) as loopback:
+        state.url = str(loopback.make_url("/mcp"))
+        async with MCPServer(state.url, headers={"Authorization": "Bearer sk-0123456789"}) as state.server:
+            yield state
+
+
+async def test_every_page_is_listed_under_legal_names_and_called_by_its_own(wire):
+    tools = await wire.server.tools()
+    assert len({tool.name for tool in tools}) == 4
+    assert all(len(tool.name) <= 64 and "." not in tool.name for tool in tools)
+    assert [await tool() for tool in tools] == ["done"] * 4
+    assert wire.calls == ["a.b", "a_b", "x" * 128, "odd"]
+    assert tools[3].validate({"n": 1}, Claims()) == {"n": 1}
+
+
+async def test_an_endless_listing_ends(wire, monkeypatch):
+    monkeypatch.setattr("remit.tools.mcp.connection._MAX_PAGES", 5)
+    wire.endless = True
+    with pytest.raises(ToolError, match="more than 5 pages"):
+        await wire.server.tools()
+
+
+async def test_a_changed_listing_is_read_again(wire):
+    [first, *_] = await wire.server.tools()
+    wire.pages, wire.announce = PAGES[:1], True
+    await first()
+    await first()
+    assert len(await wire.server.tools()) == 1
+
+
+async def test_a_lost_session_is_replaced(wire):
+    [first, *_] = await wire.server.tools()
+    wire.session = "2"
+    assert await first() == "done"
+    assert wire.calls == ["a.b"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "verdict"),
+    [
+        (lambda _: web.Response(status=429), ToolError),
+        (lambda head: web.json_response(head | {"error": {"code": -32602, "message": "no"}}), ToolError),
+        (lambda _: web.Response(status=504), UnknownOutcome),
+        (lambda _: web.Response(status=202), UnknownOutcome),
+        (lambda _: web.Response(text="<html>", content_type="text/html"), UnknownOutcome),
+        (lambda _: web.Response(text='{"jsonrpc"', content_type="application/json"), UnknownOutcome),
+        (lambda head: web.json_response(head | {"result": {"content": 5}}), UnknownOutcome),
+    ],
+)
+async def test_a_failed_call_is_judged_and_never_resent(wire, failure, verdict):
+    [first, *_] = await wire.server.tools()
+    wire.failure = failure
+    with pytest.raises(verdict):
+        await first()
+    assert wire.calls == ["a.b"]
+    wire.failure = None
+    assert await first() == "done"
+
+
+async def test_a_refused_key_is_named_but_not_shown(wire):
+    with pytest.raises(ToolError, match="HTTP 401") as caught:
+        await MCPServer(f"{wire.url}?key=hunter22", headers={"Authorization": "Bearer hunter22"}).tools()
+    assert "hunter22" not in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+async def test_a_config_file_as_editors_save_it(wire, tmp_path, monkeypatch, encoding):
+    monkeypatch.setenv("KEY", "sk-0123456789")
+    servers = {
+        "web": {"type": "http", "url": wire.url, "headers": {"Authorization": "${SCHEME:-Bearer} ${env:KEY}"}},
+        "local": {"command": "never-started", "args": ["--port", 80]},
+        "off": {"command": "${UNSET_VARIABLE}", "disabled": True},
+    }
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}, indent=2), encoding, newline="\r\n")
+    found = MCPServer.from_config(tmp_path / "mcp.json")
+    assert list(found) == ["web", "local"]
+    async with found["web"] as server:
+        assert len(await server.tools()) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "Cannot read"),
+        ('{"mcpServers": {,}}', "not valid JSON.*line 1"),
+        ("[]", 'no "mcpServers"'),
+        ('{"mcpServers": {"a": {}}}', "server 'a'. command: required"),
+        ('{"mcpServers": {"a": {"command": "x", "args": "-y"}}}', "args: Input should be a valid list"),
+        ('{"mcpServers": {"a": {"command": "x", "env": {"K": "${UNSET_VARIABLE}"}}}}', "UNSET_VARIABLE is not set"),
+    ],
+)
+def test_a_bad_config_file_says_what_is_wrong(tmp_path, text, message):
+    if text:
+        (tmp_path / "mcp.json").write_text(text)
+    with pytest.raises(UsageError, match=message):
+        MCPServer.from_config(tmp_path / "mcp.json")
