@@ -1,0 +1,323 @@
+"""The journal's vocabulary. These classes are the stored format: add fields with defaults, and rename nothing."""
+
+from typing import Any, Literal, get_args
+
+import msgspec
+from msgspec import Struct
+
+from remit.contracts.messages import Call, ToolSpec, Usage
+from remit.contracts.outcomes import Outcome
+from remit.contracts.places import agent_of, path_of
+from remit.contracts.text import Json
+
+Status = Literal["running", "waiting", "done", "rejected", "failed", "cancelled"]
+Need = Literal["approval", "question", "unknown_outcome"]
+Verdict = Literal["approve", "deny", "answer", "retry"]
+Via = Literal["handoff", "delegation", "rejection", "application"]
+
+# What a call is: a tool by its effect, a child, a question to the user, or one of the runtime's own tools.
+Role = Literal["read", "idempotent", "write", "child", "question", "control"]
+
+# Why a call failed, or why the runtime spoke up.
+Fault = Literal[
+    "error",  # the tool or the child failed
+    "invalid",  # no such tool, or unusable arguments
+    "ungrounded",
+    "contract",
+    "check",
+    "requires",
+    "loop",
+    "empty",  # a reply with nothing usable in it
+    "policy",
+    "denied",
+    "skipped",  # never started
+    "unknown",  # a write that may or may not have happened
+    "cancelled",
+]
+
+
+def _snake_case(name: str) -> str:
+    return "".join(f"_{c.lower()}" if c.isupper() else c for c in name)[1:]
+
+
+class Event(Struct, kw_only=True, omit_defaults=True, tag_field="kind", tag=_snake_case):
+    """Something that happened. The fields here are the envelope, which the journal keeps in columns."""
+
+    thread: str = ""
+    run_id: str = ""
+    task: str = ""
+    seq: int = 0  # counts from 1 in each thread
+    at: float = 0.0
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return path_of(self.task)
+
+    @property
+    def agent(self) -> str:
+        return agent_of(self.task)
+
+
+# A run
+
+
+class RunStarted(Event):
+    root: str
+    text: str = ""  # the start of the input, for lists
+    metadata: Json = {}
+    limits: Json = {}  # those that differ from the defaults
+    traceparent: str = ""
+
+
+class RunResumed(Event):
+    pass
+
+
+class RunStopped(Event):
+    """The run ended, or has nothing to do until somebody decides. Its task is the one that holds the thread."""
+
+    status: Status
+    outcome: Outcome | None = None
+    usage: Usage = Usage()
+    seconds: float = 0.0  # spent running so far
+
+
+class CancelRequested(Event):
+    reason: str = "cancelled"
+    gently: bool = False  # let writes finish, and leave an unknown outcome waiting
+
+
+# What a task is told
+
+
+class Said(Event):
+    """A message from the user, or from a child's caller."""
+
+    text: str
+    by: Literal["user", "caller"] = "user"
+    ref: str | None = None
+    attachments: list[Json] = []
+
+
+class Briefed(Event):
+    brief: Json
+    text: str  # as the receiver was shown it
+    via: Via
+    sender: str = ""  # a task
+    offer: str = ""  # the same for the same work, however it is worded
+    cites: list[str] = []
+    pins: Json = {}  # the thread's pins that are among its constraints
+    trusted: bool = False  # written by the application, so its values are grounded
+
+
+class Noted(Event):
+    """The runtime spoke to a model: a reminder, or feedback from a person."""
+
+    text: str
+    fault: Fault | None = None
+    pins: Json | None = None
+
+
+class Forked(Event):
+    """The task begins with all that `source` held at `upto`."""
+
+    source: str
+    upto: int
+
+
+class Configured(Event):
+    """The prefix of a task's requests, whenever it changes."""
+
+    model: str
+    instructions: str
+    tools: tuple[ToolSpec, ...] = ()
+
+
+# What a task does
+
+
+class Replied(Event):
+    step: int
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    usage: Usage = Usage()
+    seconds: float = 0.0
+    truncated: bool = False
+    opaque: Any = None
+    unseen: int = 0  # messages that arrived while the model was answering
+    estimate: int = 0  # of the request's tokens, where the provider gave no count
+
+
+class Called(Event):
+    """A flow made a call."""
+
+    step: int
+    call: Call
+    fingerprint: str
+
+
+class Started(Event):
+    """A call is about to run. For a write, this is on disk first."""
+
+    call: str
+    role: Role
+    children: list[str] = []
+
+
+class ChildReport(Struct, omit_defaults=True):
+    task: str
+    status: str
+    reads: dict[str, int] = {}  # successful calls of each tool
+    writes: list[Json] = []  # as a brief's actions
+    uncertain: list[Json] = []  # writes that may or may not have happened
+
+
+class Returned(Event):
+    call: str
+    tool: str
+    text: str
+    role: Role = "control"
+    ref: str | None = None
+    fault: Fault | None = None
+    private: bool = False
+    child: ChildReport | None = None
+    outcome: Outcome | None = None  # a child's, for the replay of a flow
+    cites: list[str] = []
+
+
+class Paused(Event):
+    id: str
+    call: str
+    need: Need
+    tool: str | None = None
+    arguments: Json | None = None
+    question: str | None = None
+
+
+class Decided(Event):
+    id: str
+    verdict: Verdict
+    text: str = ""
+    by: str | None = None
+
+
+class Chose(Event):
+    """How a child's question was answered, and why that way."""
+
+    strategy: str
+    why: str = ""
+
+
+class StateSaved(Event):
+    state: Json
+
+
+class Ended(Event):
+    """The task has nothing more to do. Without an outcome it passed its work on, to the task `next`."""
+
+    outcome: Outcome | None = None
+    next: str | None = None
+
+
+class Reopened(Event):
+    """A failure that came from outside is withdrawn, with the results of `calls`, so that the task can go on."""
+
+    calls: list[str] = []
+
+
+# Memory
+
+
+class Standing(Struct, omit_defaults=True):
+    """What a task has to remember besides its history."""
+
+    step: int = 0
+    goal: str = ""
+    brief: Json | None = None
+    sender: str | None = None  # the peer to whom a rejection returns the work
+    run_id: str = ""  # in which this piece of work began
+    constraints: list[str] = []  # the sender's, for this piece of work
+    succeeded: list[str] = []
+    pins: Json = {}  # the thread's feedback that the task has been told
+    cited: list[str] = []
+    children: dict[str, str] = {}  # the status of each
+    forked_from: list[tuple[str, int]] = []
+    state: Json = {}  # a flow's
+
+
+class Compacted(Event):
+    """History before `keep_from` gives way to a summary, and results before `fresh_from` are masked."""
+
+    brief: Json
+    text: str
+    keep_from: int
+    fresh_from: int
+    standing: Standing
+    tokens_before: int = 0
+    tokens_after: int = 0
+    usage: Usage | None = None  # of the model call that wrote the notes
+
+
+class Kept(Event):
+    """Text that did not fit in a brief."""
+
+    ref: str
+    text: str
+    cites: list[str] = []
+
+
+class Attached(Event):
+    ref: str
+    name: str
+    media_type: str
+    data: bytes
+
+
+# A thread
+
+
+class Told(Event):
+    id: str
+    text: str
+    pin: bool = True
+
+
+class Withdrawn(Event):
+    id: str
+
+
+class Learned(Event):
+    id: str
+    learner: str
+    question: str
+    answer: str
+
+
+class TextDelta(Event):
+    """Part of a reply that is still being written. Streamed, never stored."""
+
+    text: str
+
+
+Stored = (
+    (RunStarted | RunResumed | RunStopped | CancelRequested)
+    | (Said | Briefed | Noted | Forked | Configured)
+    | (Replied | Called | Started | Returned | Paused | Decided | Chose | StateSaved | Ended | Reopened)
+    | (Compacted | Kept | Attached | Told | Withdrawn | Learned)
+)
+
+KINDS: dict[type[Event], str] = {cls: cls.__struct_config__.tag for cls in get_args(Stored)}
+_DECODER = msgspec.json.Decoder(Stored)
+
+
+def encode(event: Event) -> str:
+    return msgspec.json.encode(event).decode()
+
+
+def decode(data: str) -> Event:
+    event: Event = _DECODER.decode(data)
+    return event

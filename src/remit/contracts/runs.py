@@ -1,0 +1,93 @@
+"""A run as its caller sees it."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Generic, TypeVar, get_args
+
+import msgspec
+from pydantic import BaseModel
+
+from remit.contracts.brief import Brief
+from remit.contracts.events import Need, Paused, Status
+from remit.contracts.messages import NO_USAGE, Usage
+from remit.contracts.outcomes import Outcome
+from remit.contracts.text import Json
+
+_Output = TypeVar("_Output")
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+UNFINISHED: tuple[Status, ...] = ("running", "waiting")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Pending:
+    """Something that a run cannot go on without: an approval, an answer, or word of what a write did."""
+
+    id: str
+    run_id: str
+    thread: str
+    kind: Need
+    agent: str
+    path: tuple[str, ...]
+    tool: str | None = None
+    arguments: Json | None = None
+    question: str | None = None
+    since: float = 0.0
+
+
+def pending_from(event: Paused) -> Pending:
+    return Pending(
+        id=event.id,
+        run_id=event.run_id,
+        thread=event.thread,
+        kind=event.need,
+        agent=event.agent,
+        path=event.path,
+        tool=event.tool,
+        arguments=event.arguments,
+        question=event.question,
+        since=event.at,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Handoff:
+    """One crossing of a boundary: a handoff between peers, or a delegation to a child."""
+
+    kind: str
+    sender: str
+    receiver: str
+    brief: Brief
+    outcome: Outcome | None  # None while the receiver is at work
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Generic[_Output]):
+    """One input to a thread, and all that followed from it."""
+
+    id: str
+    thread: str
+    status: Status
+    agent: str  # the one that holds the thread
+    output: _Output | None = None
+    error: str | None = None
+    pending: list[Pending] = field(default_factory=list)
+    handoffs: list[Handoff] = field(default_factory=list)
+    usage: Usage = NO_USAGE
+    usage_by_agent: dict[str, Usage] = field(default_factory=dict)
+    metadata: Json = field(default_factory=dict)
+
+    def to_json(self) -> Json:
+        """The run as plain JSON values."""
+        return {f.name: _plain(getattr(self, f.name)) for f in fields(self)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Usage):  # in full, so that unknown reads as null
+        return msgspec.structs.asdict(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return msgspec.to_builtins(value, enc_hook=_dump_model, str_keys=True)
+
+
+def _dump_model(model: BaseModel) -> Any:
+    return model.model_dump(mode="json")
