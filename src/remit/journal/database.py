@@ -1,0 +1,42 @@
+"""What the journal needs from a database. The SQL above this line is the same for all of them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Rows(Protocol):
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+
+
+class Connection(Protocol):
+    """Runs SQL whose parameters are written `?`."""
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Rows: ...
+    def executemany(self, sql: str, parameters: Iterable[Sequence[Any]], /) -> object: ...
+
+
+class Database(Protocol):
+    """Runs functions of a connection off the event loop, from any thread, and turns failures into `StoreError`."""
+
+    for_update: str  # what locks a selected row until the transaction ends
+
+    async def read(self, work: Callable[[Connection], T]) -> T: ...
+
+    async def write(self, work: Callable[[Connection], T], *, sync: bool = False) -> T:
+        """Commit `work` atomically: safe from a killed process, and with `sync` from a power cut too."""
+        ...
+
+    def writer(self) -> str:
+        """An id that others can see to be alive for as long as this object is. Call it inside `write`."""
+        ...
+
+    def is_alive(self, connection: Connection, writer: str) -> bool: ...
+
+    async def scrub(self) -> None:
+        """Leave no copy of deleted rows, as far as the database allows."""
+        ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,117 @@
+"""What people send to a thread from any process: decisions, feedback and cancellation. Its writer records them."""
+
+import time
+from collections.abc import Iterable
+
+from remit.contracts import events as ev
+from remit.contracts.errors import NotFound, UsageError
+from remit.contracts.text import estimate_tokens
+from remit.journal.database import Connection, Database
+from remit.journal.lease import add_pin
+from remit.journal.rows import select_events
+
+MAX_PINNED_TOKENS = 1000
+POLL_SECONDS = 0.25
+
+_PENDING = "JOIN pending p ON p.thread = e.thread AND p.seq = e.seq"
+_FITTING: dict[ev.Need, tuple[ev.Verdict, ...]] = {
+    "approval": ("approve", "deny"),
+    "question": ("answer", "deny"),
+    "unknown_outcome": ("answer", "retry", "deny"),  # never "approve", so no approve-everything loop pays twice
+}
+
+
+class Inbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._with_mail: set[int] = set()
+        self._polled = 0.0
+
+    async def pending(self, *, thread: str | None = None, limit: int = 2**31, offset: int = 0) -> list[ev.Paused]:
+        """The requests that nobody has decided, oldest first."""
+        where, values = ("AND t.name = ?", [thread]) if thread else ("", [])
+        rest = f"""WHERE (e.thread, e.seq) IN (SELECT thread, seq FROM pending) {where}
+                   ORDER BY e.at, e.seq LIMIT ? OFFSET ?"""
+        found = await self._database.read(lambda connection: select_events(connection, rest, [*values, limit, offset]))
+        return [event for event in found if isinstance(event, ev.Paused)]
+
+    async def decide(self, decision: ev.Decided) -> ev.Paused:
+        """Settle a request, once and for all."""
+
+        def work(connection: Connection) -> ev.Paused:
+            gone = NotFound(f"No request {decision.id!r} is pending: the id is wrong, or it is already decided.")
+            pause = next(iter(select_events(connection, f"{_PENDING} WHERE p.id = ?", (decision.id,))), None)
+            if not isinstance(pause, ev.Paused):
+                raise gone
+            if decision.verdict not in _FITTING[pause.need]:
+                fitting = " or ".join(_FITTING[pause.need])
+                raise UsageError(f"Request {pause.id} is of kind {pause.need}: use {fitting}, not {decision.verdict}.")
+            thread = self._lock_thread(connection, pause.thread)
+            if not connection.execute("DELETE FROM pending WHERE id = ? RETURNING id", (pause.id,)).fetchall():
+                raise gone
+            decision.run_id, decision.task, decision.at = pause.run_id, pause.task, time.time()
+            _post(connection, thread, decision)
+            return pause
+
+        return await self._database.write(work, sync=True)
+
+    async def tell(self, thread: str, told: ev.Told) -> None:
+        def work(connection: Connection) -> None:
+            check_room([*_pins(connection, thread), told])
+            number = self._lock_thread(connection, thread)
+            add_pin(connection, number, told)
+            _post(connection, number, told)
+
+        await self._database.write(work, sync=True)
+
+    async def withdraw(self, id: str) -> None:
+        def work(connection: Connection) -> None:
+            found = connection.execute("DELETE FROM pins WHERE id = ? RETURNING thread", (id,)).fetchall()
+            if not found:
+                raise NotFound(f"No feedback {id!r} is pinned.")
+            _post(connection, found[0][0], ev.Withdrawn(id))
+
+        await self._database.write(work, sync=True)
+
+    async def pins(self, thread: str) -> list[ev.Told]:
+        return await self._database.read(lambda connection: _pins(connection, thread))
+
+    async def post(self, thread: str, event: ev.Event) -> None:
+        await self._database.write(lambda c: _post(c, self._lock_thread(c, thread), event), sync=True)
+
+    async def has_mail(self, thread: int) -> bool:
+        """Whether it had mail a moment ago. All the writers in this process share one query."""
+        if time.monotonic() - self._polled > POLL_SECONDS / 2:
+            self._polled = time.monotonic()
+            rows = await self._database.read(lambda c: c.execute("SELECT DISTINCT thread FROM inbox").fetchall())
+            self._with_mail = {number for (number,) in rows}
+        return thread in self._with_mail
+
+    def _lock_thread(self, connection: Connection, thread: str) -> int:
+        """The thread's number. Feedback may come before the first run, so this creates it if need be."""
+        connection.execute(
+            "INSERT INTO threads (name, epoch, updated) VALUES (?, 1, ?) ON CONFLICT DO NOTHING", (thread, time.time())
+        )
+        select = f"SELECT number FROM threads WHERE name = ? {self._database.for_update}"
+        number: int = connection.execute(select, (thread,)).fetchone()[0]
+        return number
+
+
+def check_room(pins: Iterable[ev.Told]) -> None:
+    """Feedback is in every request and every brief, so there is only so much room for it."""
+    tokens = sum(estimate_tokens(pin.text) + 2 for pin in pins)
+    if tokens > MAX_PINNED_TOKENS:
+        raise UsageError(
+            f"The thread's constraints and feedback would take about {tokens} tokens, over the limit of "
+            f"{MAX_PINNED_TOKENS}. Shorten this one, or withdraw an older one."
+        )
+
+
+def _pins(connection: Connection, thread: str) -> list[ev.Told]:
+    select = "SELECT p.data FROM pins p JOIN threads t ON t.number = p.thread WHERE t.name = ? ORDER BY p.number"
+    found = (ev.decode(data) for (data,) in connection.execute(select, (thread,)).fetchall())
+    return [event for event in found if isinstance(event, ev.Told)]
+
+
+def _post(connection: Connection, thread: int, event: ev.Event) -> None:
+    connection.execute("INSERT INTO inbox (thread, data) VALUES (?, ?)", (thread, ev.encode(event)))

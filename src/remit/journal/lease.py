@@ -1,0 +1,157 @@
+"""The right to append to a thread. One writer holds it at a time, and an epoch fences out the ones before."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from remit.contracts import events as ev
+from remit.contracts.errors import StoreError, ThreadBusy
+from remit.journal.database import Connection, Database
+from remit.journal.rows import RunRow, select_runs
+
+_LESSONS_IN_A_THREAD = 64
+
+
+class Fenced(StoreError):
+    """Another writer has taken the thread over."""
+
+
+class Mail(NamedTuple):
+    """An event in a thread's inbox, which its writer has yet to record."""
+
+    number: int
+    event: ev.Event
+
+
+class Lease:
+    """A claim on a thread, and how the thread stood when it was made."""
+
+    def __init__(self, database: Database, connection: Connection, thread: str, number: int, epoch: int) -> None:
+        self._database = database
+        self.thread, self.number, self.epoch = thread, number, epoch
+        self.last_seq = self.last_ref = 0
+        self.last_run: RunRow | None = None
+        self.pins: list[ev.Event] = []
+        self.mail: list[Mail] = []
+        if epoch > 1:
+            self._look(connection)
+        self._run = self.last_run.number if self.last_run else None
+
+    async def append(
+        self, records: Sequence[tuple[ev.Event, str]], *, taken: Sequence[int] = (), sync: bool = False
+    ) -> list[Mail]:
+        """Store events with their encodings and drop the mail `taken`, all or nothing. Gives the mail that is left."""
+
+        def work(connection: Connection) -> list[Mail]:
+            has_mail = self._fence(connection)
+            rows = []
+            for event, data in records:
+                self._index(connection, event)
+                ref = getattr(event, "ref", None)
+                run = self._run if event.run_id else None
+                rows.append((self.number, event.seq, run, event.task, event.kind, event.at, ref and int(ref[1:]), data))
+            connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            if taken:
+                connection.executemany("DELETE FROM inbox WHERE number = ?", [(number,) for number in taken])
+            return self._read_mail(connection) if has_mail else []
+
+        return await self._database.write(work, sync=sync)
+
+    async def release(self) -> None:
+        def work(connection: Connection) -> None:
+            connection.execute(
+                "UPDATE threads SET writer = NULL WHERE number = ? AND epoch = ?", (self.number, self.epoch)
+            )
+
+        await self._database.write(work)
+
+    def _look(self, connection: Connection) -> None:
+        self.last_seq, self.last_ref = connection.execute(
+            """SELECT (SELECT coalesce(max(seq), 0) FROM events WHERE thread = ?),
+                      (SELECT coalesce(max(ref), 0) FROM events WHERE thread = ? AND ref IS NOT NULL)""",
+            (self.number, self.number),
+        ).fetchone()
+        latest = "WHERE r.thread = ? AND r.first_seq IS NOT NULL ORDER BY r.first_seq DESC LIMIT 1"
+        self.last_run = next(iter(select_runs(connection, latest, (self.number,))), None)
+        pins = connection.execute("SELECT data FROM pins WHERE thread = ? ORDER BY number", (self.number,))
+        self.pins = [ev.decode(data) for (data,) in pins.fetchall()]
+        self.mail = self._read_mail(connection)
+
+    def _read_mail(self, connection: Connection) -> list[Mail]:
+        rows = connection.execute("SELECT number, data FROM inbox WHERE thread = ? ORDER BY number", (self.number,))
+        return [Mail(number, ev.decode(data)) for number, data in rows.fetchall()]
+
+    def _fence(self, connection: Connection) -> bool:
+        """Refuse a stale writer, and tell a current one whether it has mail."""
+        row = connection.execute(
+            f"""SELECT EXISTS (SELECT 1 FROM inbox WHERE thread = t.number) FROM threads t
+                WHERE number = ? AND epoch = ? {self._database.for_update}""",
+            (self.number, self.epoch),
+        ).fetchone()
+        if row is None:
+            raise Fenced(f"Another writer has taken over thread {self.thread!r}.")
+        return bool(row[0])
+
+    def _index(self, connection: Connection, event: ev.Event) -> None:
+        match event:
+            case ev.RunStarted():
+                self._run = connection.execute(
+                    """INSERT INTO runs (id, thread, root, task, status, input, started, first_seq)
+                       VALUES (?, ?, ?, ?, 'running', ?, ?, ?) RETURNING number""",
+                    (event.run_id, self.number, event.root, event.task, event.text, event.at, event.seq),
+                ).fetchall()[0][0]
+            case ev.RunResumed():
+                connection.execute(
+                    "UPDATE runs SET status = 'running', stopped = NULL, last_seq = NULL WHERE number = ?", (self._run,)
+                )
+            case ev.RunStopped(usage=usage):
+                connection.execute(
+                    """UPDATE runs SET status = ?, task = ?, stopped = ?, last_seq = ?, tokens = ?, cost = ?
+                       WHERE number = ?""",
+                    (event.status, event.task, event.at, event.seq, usage.total_tokens, usage.cost, self._run),
+                )
+            case ev.Paused():
+                connection.execute("INSERT INTO pending VALUES (?, ?, ?)", (event.id, self.number, event.seq))
+            case ev.Decided():
+                connection.execute("DELETE FROM pending WHERE id = ?", (event.id,))
+            case ev.Told():
+                add_pin(connection, self.number, event)
+            case ev.Withdrawn():
+                connection.execute("DELETE FROM pins WHERE id = ?", (event.id,))
+            case ev.Learned():
+                connection.execute(
+                    "INSERT INTO lessons (id, thread, seq, learner) VALUES (?, ?, ?, ?)",
+                    (event.id, self.number, event.seq, event.learner),
+                )
+                connection.execute(
+                    """DELETE FROM lessons WHERE thread = ? AND promoted = 0 AND seq NOT IN
+                       (SELECT seq FROM lessons WHERE thread = ? ORDER BY seq DESC LIMIT ?)""",
+                    (self.number, self.number, _LESSONS_IN_A_THREAD),
+                )
+
+
+def add_pin(connection: Connection, thread: int, told: ev.Told) -> None:
+    connection.execute(
+        "INSERT INTO pins (id, thread, data) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        (told.id, thread, ev.encode(told)),
+    )
+
+
+def claim(database: Database, connection: Connection, thread: str, *, force: bool) -> Lease:
+    """Take the thread from nobody or from a dead writer; with `force`, from anybody."""
+    me = database.writer()
+    created = connection.execute(
+        "INSERT INTO threads (name, epoch, writer, updated) VALUES (?, 1, ?, ?) ON CONFLICT DO NOTHING RETURNING number",
+        (thread, me, time.time()),
+    ).fetchall()
+    if created:
+        return Lease(database, connection, thread, created[0][0], 1)
+    number, epoch, writer = connection.execute(
+        f"SELECT number, epoch, writer FROM threads WHERE name = ? {database.for_update}", (thread,)
+    ).fetchone()
+    if writer not in (None, me) and not force and database.is_alive(connection, writer):
+        raise ThreadBusy(f"Thread {thread!r} has a run in progress.")
+    connection.execute(
+        "UPDATE threads SET epoch = ?, writer = ?, updated = ? WHERE number = ?", (epoch + 1, me, time.time(), number)
+    )
+    return Lease(database, connection, thread, number, epoch + 1)

@@ -1,0 +1,47 @@
+"""Between table rows and values."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from remit.contracts.events import Event, Status, decode
+from remit.journal.database import Connection
+
+EVENTS = """SELECT t.name, r.id, e.task, e.seq, e.at, e.data
+    FROM threads t JOIN events e ON e.thread = t.number LEFT JOIN runs r ON r.number = e.run"""
+
+RUNS = """SELECT r.id, t.name, r.root, r.task, r.status, r.input, r.started, r.stopped, r.tokens, r.cost, r.number
+    FROM runs r JOIN threads t ON t.number = r.thread"""
+
+
+class RunRow(NamedTuple):
+    """A line of the index of runs."""
+
+    id: str
+    thread: str
+    root: str
+    task: str  # the one that holds the thread
+    status: Status
+    input: str
+    started: float
+    stopped: float | None
+    tokens: int | None
+    cost: float | None
+    number: int  # rises with each run in the store
+
+
+def select_events(connection: Connection, rest: str, parameters: Sequence[Any] = ()) -> list[Event]:
+    events = []
+    for thread, run_id, task, seq, at, data in connection.execute(f"{EVENTS} {rest}", parameters).fetchall():
+        event = decode(data)
+        event.thread, event.run_id, event.task, event.seq, event.at = thread, run_id or "", task, seq, at
+        events.append(event)
+    return events
+
+
+def select_runs(connection: Connection, rest: str, parameters: Sequence[Any] = ()) -> list[RunRow]:
+    return [RunRow(*row) for row in connection.execute(f"{RUNS} {rest}", parameters).fetchall()]
+
+
+def like(text: str) -> str:
+    """A pattern for `LIKE ? ESCAPE '!'` that matches lower-cased text holding `text`."""
+    return "%" + text.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"

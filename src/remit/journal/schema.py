@@ -1,0 +1,62 @@
+"""The tables, and the steps from each format version to the next.
+
+`events` is the record. The other tables index it, and hold what people send to a thread's writer.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from remit.contracts.errors import StoreError
+from remit.journal.database import Connection
+
+# Step N takes a journal from version N to N + 1. A released step never changes. {key} and {real} are column types.
+MIGRATIONS: list[Sequence[str]] = [
+    (
+        "CREATE TABLE remit_format (version INTEGER NOT NULL)",
+        "INSERT INTO remit_format VALUES (0)",
+        """CREATE TABLE threads (
+            number {key}, name TEXT NOT NULL UNIQUE, epoch BIGINT NOT NULL, writer TEXT, updated {real} NOT NULL)""",
+        """CREATE TABLE runs (
+            number {key}, id TEXT NOT NULL UNIQUE, thread BIGINT NOT NULL, root TEXT NOT NULL, task TEXT NOT NULL,
+            status TEXT NOT NULL, input TEXT NOT NULL, started {real} NOT NULL, stopped {real},
+            first_seq BIGINT, last_seq BIGINT, tokens BIGINT, cost {real})""",
+        "CREATE INDEX runs_by_thread ON runs (thread, first_seq)",
+        """CREATE TABLE events (
+            thread BIGINT NOT NULL, seq BIGINT NOT NULL, run BIGINT, task TEXT NOT NULL, kind TEXT NOT NULL,
+            at {real} NOT NULL, ref BIGINT, data TEXT NOT NULL, PRIMARY KEY (thread, seq))""",
+        "CREATE INDEX events_by_task ON events (thread, task, seq)",
+        "CREATE INDEX events_by_ref ON events (thread, ref) WHERE ref IS NOT NULL",
+        "CREATE TABLE inbox (number {key}, thread BIGINT NOT NULL, data TEXT NOT NULL)",
+        "CREATE INDEX inbox_by_thread ON inbox (thread)",
+        "CREATE TABLE pending (id TEXT PRIMARY KEY, thread BIGINT NOT NULL, seq BIGINT NOT NULL)",
+        "CREATE INDEX pending_by_thread ON pending (thread)",
+        "CREATE TABLE pins (number {key}, id TEXT NOT NULL UNIQUE, thread BIGINT NOT NULL, data TEXT NOT NULL)",
+        "CREATE INDEX pins_by_thread ON pins (thread)",
+        """CREATE TABLE lessons (
+            id TEXT PRIMARY KEY, thread BIGINT NOT NULL, seq BIGINT NOT NULL, learner TEXT NOT NULL,
+            promoted INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX lessons_by_thread ON lessons (thread)",
+        "CREATE INDEX promoted_lessons ON lessons (learner) WHERE promoted = 1",
+    ),
+]
+
+
+def version_of(connection: Connection, tables: Sequence[str], where: str) -> int:
+    """The journal's format version, 0 if it is empty. Refuses what this release must not touch."""
+    if not tables:
+        return 0
+    if "remit_format" not in tables:
+        raise StoreError(f"{where} is a database, but not a Remit journal. Choose another store.")
+    version: int = connection.execute("SELECT version FROM remit_format").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{where} has format version {version}, and this Remit reads up to {len(MIGRATIONS)}. Upgrade Remit."
+        )
+    return version
+
+
+def migrate(connection: Connection, version: int, types: Mapping[str, str]) -> None:
+    """Bring the journal up to date. The caller holds a transaction that excludes other migrators."""
+    for step in MIGRATIONS[version:]:
+        for statement in step:
+            connection.execute(statement.format_map(types))
+    connection.execute("UPDATE remit_format SET version = ?", (len(MIGRATIONS),))

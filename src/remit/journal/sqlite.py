@@ -1,0 +1,168 @@
+"""The journal in one SQLite file, which any number of processes may share."""
+
+import asyncio
+import sqlite3
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from remit.contracts.errors import RemitError, StoreError
+from remit.journal import schema
+from remit.journal.database import Connection, T
+
+if TYPE_CHECKING:
+    from remit.journal.liveness import Liveness
+
+_TYPES = {"key": "INTEGER PRIMARY KEY AUTOINCREMENT", "real": "REAL"}
+_BUSY_SECONDS = 60
+
+
+class _Write(NamedTuple):
+    work: Callable[[Connection], Any]
+    sync: bool
+    done: asyncio.Future[Any]
+
+
+class SQLite:
+    """One thread writes, and commits together whatever queued up meanwhile. Another reads."""
+
+    for_update = ""  # a write transaction locks the whole file
+
+    def __init__(self, path: str) -> None:
+        self._in_memory = path == ":memory:"
+        self._path = path if self._in_memory else str(Path(path).expanduser().resolve())
+        self._queue: deque[_Write] = deque()
+        self._writing = ThreadPoolExecutor(1, "remit-write")
+        self._reading = self._writing if self._in_memory else ThreadPoolExecutor(1, "remit-read")
+        self._resources = ExitStack()
+        self._release = weakref.finalize(self, self._resources.close)
+        self._liveness: Liveness | None = None
+        self._synced: bool | None = None
+        try:
+            with self._explained("open"):
+                self._writer = self._connect()
+                self._prepare(self._writer)
+                self._reader = self._writer if self._in_memory else self._connect()
+        except StoreError:
+            self._release()
+            raise
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        with self._explained("read"):
+            return await asyncio.get_running_loop().run_in_executor(self._reading, work, self._reader)
+
+    async def write(self, work: Callable[[Connection], T], *, sync: bool = False) -> T:
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queue.append(_Write(work, sync, done))
+        self._writing.submit(self._drain)
+        with self._explained("write"):
+            return await done
+
+    def writer(self) -> str:
+        if self._in_memory:
+            return "memory"
+        if self._liveness is None:
+            from remit.journal.liveness import Liveness
+
+            # Inside a write transaction, so no other process is sweeping the folder.
+            self._liveness = Liveness(Path(f"{self._path}-writers"))
+            self._resources.callback(self._liveness.close)
+        return self._liveness.writer
+
+    def is_alive(self, connection: Connection, writer: str) -> bool:
+        return self._liveness is not None and self._liveness.is_alive(writer)
+
+    async def scrub(self) -> None:
+        # `secure_delete` has zeroed the pages; their older versions are still in the write-ahead log.
+        with self._explained("write"):
+            await asyncio.wrap_future(
+                self._writing.submit(lambda: self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
+            )
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self._reading.submit(int))
+        await asyncio.wrap_future(self._writing.submit(self._release))
+        self._reading.shutdown(wait=False)
+        self._writing.shutdown(wait=False)
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        self._resources.callback(connection.close)
+        return connection
+
+    def _prepare(self, connection: sqlite3.Connection) -> None:
+        def version() -> int:
+            tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            return schema.version_of(connection, [name for (name,) in tables], self._path)
+
+        if version() < len(schema.MIGRATIONS):  # first without a lock: a file that is not ours stays untouched
+            _use_wal(connection)
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                schema.migrate(connection, version(), _TYPES)
+        connection.execute("PRAGMA secure_delete = ON")
+
+    def _drain(self) -> None:
+        batch = [self._queue.popleft() for _ in range(len(self._queue))]
+        if not batch:
+            return
+        try:
+            results = self._commit(batch)
+        except Exception as error:
+            results = [error] * len(batch)
+        for write, result in zip(batch, results, strict=True):
+            with suppress(RuntimeError):  # its loop has closed
+                write.done.get_loop().call_soon_threadsafe(_settle, write.done, result)
+
+    def _commit(self, batch: list[_Write]) -> list[Any]:
+        connection, results = self._writer, list[Any]()
+        sync = any(write.sync for write in batch)
+        if sync is not self._synced:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            self._synced = sync
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for write in batch:
+                try:
+                    results.append(write.work(connection))
+                except RemitError as refusal:  # work refuses before it changes anything, so the rest can go on
+                    results.append(refusal)
+        return results
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        if not self._release.alive:
+            raise StoreError(f"The store {self._path} is closed.")
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            foreign = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB
+            cause = "it is not a Remit journal" if foreign else error
+            raise StoreError(f"Cannot {action} the store {self._path}: {cause}.") from error
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """SQLite does not wait for this lock, and processes that start together all want it."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _settle(done: asyncio.Future[Any], result: Any) -> None:
+    if done.cancelled():
+        return
+    if isinstance(result, Exception):
+        done.set_exception(result)
+    else:
+        done.set_result(result)

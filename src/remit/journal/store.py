@@ -1,0 +1,151 @@
+"""The journal: every way to read it, and the way in for a writer."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from remit.contracts.errors import NotFound
+from remit.contracts.events import KINDS, Event
+from remit.journal.database import Connection, Database
+from remit.journal.inbox import Inbox
+from remit.journal.lease import Lease, claim
+from remit.journal.lessons import Lessons
+from remit.journal.rows import RunRow, like, select_events, select_runs
+from remit.journal.sqlite import SQLite
+
+_E = TypeVar("_E", bound=Event)
+_END = 2**62
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.inbox = Inbox(database)
+        self.lessons = Lessons(database)
+
+    async def claim(self, thread: str, *, force: bool = False) -> Lease:
+        """Become the thread's writer, or raise `ThreadBusy`. The caller keeps its own process to one claim."""
+        return await self.database.write(lambda connection: claim(self.database, connection, thread, force=force))
+
+    async def run(self, run_id: str) -> RunRow:
+        found = await self.database.read(lambda connection: select_runs(connection, "WHERE r.id = ?", (run_id,)))
+        if not found:
+            raise NotFound(f"There is no run {run_id!r} in this store.")
+        return found[0]
+
+    async def runs(
+        self,
+        *,
+        thread: str | None = None,
+        status: str | None = None,
+        root: str | None = None,
+        containing: str | None = None,
+        before: int = _END,
+        limit: int = 50,
+    ) -> list[RunRow]:
+        """Runs, newest first. For the next page, pass the last one's `number` as `before`."""
+        where, values = _conditions(
+            {
+                "r.number < ?": before,
+                "t.name = ?": thread,
+                "r.status = ?": status,
+                "r.root = ?": root,
+                "lower(r.input) LIKE ? ESCAPE '!'": containing and like(containing),
+            }
+        )
+        rest = f"WHERE {where} ORDER BY r.number DESC LIMIT ?"
+        return await self.database.read(lambda connection: select_runs(connection, rest, [*values, limit]))
+
+    async def run_events(self, run_id: str, *, after: int = 0) -> list[Event]:
+        def work(connection: Connection) -> list[Event]:
+            select = "SELECT thread, number, first_seq, last_seq FROM runs WHERE id = ?"
+            if (found := connection.execute(select, (run_id,)).fetchone()) is None:
+                raise NotFound(f"There is no run {run_id!r} in this store.")
+            thread, run, first, last = found
+            rest = "WHERE t.number = ? AND e.seq BETWEEN ? AND ? AND e.run = ? ORDER BY e.seq"
+            return select_events(connection, rest, (thread, max(first or _END, after + 1), last or _END, run))
+
+        return await self.database.read(work)
+
+    async def events(
+        self,
+        thread: str,
+        *kinds: type[Event],
+        task: str | None = None,
+        containing: str | None = None,
+        after: int = 0,
+        before: int = _END,
+        newest_first: bool = False,
+        limit: int = _END,
+    ) -> list[Event]:
+        """A thread's events. `containing` looks in their JSON, and ignores the case of ASCII letters."""
+        where, values = _conditions(
+            {
+                "t.name = ?": thread,
+                "e.task = ?": task,
+                "e.seq > ?": after,
+                "e.seq < ?": before,
+                "lower(e.data) LIKE ? ESCAPE '!'": containing and like(containing),
+            }
+        )
+        rest = f"WHERE {_of_kinds(kinds)} AND {where} ORDER BY e.seq {'DESC' if newest_first else ''} LIMIT ?"
+        return await self.database.read(lambda connection: select_events(connection, rest, [*values, limit]))
+
+    async def last(self, thread: str, task: str, kind: type[_E], *, before: int = _END) -> _E | None:
+        found = await self.events(thread, kind, task=task, before=before, newest_first=True, limit=1)
+        return next((event for event in found if isinstance(event, kind)), None)
+
+    async def referenced(self, thread: str, ref: str) -> Event | None:
+        """The event that a reference such as "r3" names."""
+        if not (ref[:1] == "r" and ref[1:].isdecimal() and len(ref) < 18):
+            return None
+        rest = "WHERE t.name = ? AND e.ref = ?"
+        found = await self.database.read(lambda connection: select_events(connection, rest, (thread, int(ref[1:]))))
+        return found[0] if found else None
+
+    async def best_matches(
+        self, thread: str, task: str, words: Sequence[str], *kinds: type[Event], before: int = _END, limit: int
+    ) -> list[Event]:
+        """Of a task's events that hold the most of `words`, the earliest `limit` and the latest."""
+        score = " + ".join(["CASE WHEN lower(e.data) LIKE ? ESCAPE '!' THEN 1 ELSE 0 END"] * len(words))
+        patterns = [like(word) for word in words]
+
+        def work(connection: Connection) -> list[Event]:
+            found: dict[int, Event] = {}
+            for order in ("ASC", "DESC"):
+                rest = f"""WHERE t.name = ? AND e.task = ? AND e.seq < ? AND {_of_kinds(kinds)} AND {score} > 0
+                           ORDER BY {score} DESC, e.seq {order} LIMIT ?"""
+                events = select_events(connection, rest, [thread, task, before, *patterns, *patterns, limit])
+                found |= {event.seq: event for event in events}
+            return [found[seq] for seq in sorted(found)]
+
+        return await self.database.read(work)
+
+    async def idle_threads(self, since: float) -> list[str]:
+        """The threads with nothing unfinished that nobody has used since that time."""
+        select = """SELECT name FROM threads t WHERE updated < ? AND NOT EXISTS (SELECT 1 FROM runs r
+                    WHERE r.thread = t.number AND (r.status IN ('running', 'waiting') OR r.stopped >= ?))"""
+        return [name for (name,) in await self.database.read(lambda c: c.execute(select, (since, since)).fetchall())]
+
+    async def erase(self, lease: Lease) -> None:
+        """Delete a claimed thread and everything that came from it. `database.scrub` removes the last traces."""
+
+        def work(connection: Connection) -> None:
+            for table in ("events", "runs", "inbox", "pending", "pins", "lessons"):
+                connection.execute(f"DELETE FROM {table} WHERE thread = ?", (lease.number,))
+            connection.execute("DELETE FROM threads WHERE number = ?", (lease.number,))
+
+        await self.database.write(work, sync=True)
+
+
+def open_journal(store: str | os.PathLike[str] | None) -> Journal:
+    return Journal(SQLite(os.fspath(store or os.environ.get("REMIT_STORE") or "remit.db")))
+
+
+def _conditions(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
+    given = {sql: value for sql, value in conditions.items() if value is not None}
+    return " AND ".join(given), list(given.values())
+
+
+def _of_kinds(kinds: Sequence[type[Event]]) -> str:
+    return "e.kind IN ({})".format(", ".join(f"'{KINDS[kind]}'" for kind in kinds)) if kinds else "1 = 1"
