@@ -1,0 +1,51 @@
+"""How much an agent keeps in view, and where its history is cut when that is too much."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from remit.context.history import TaskState
+from remit.context.window import Window
+from remit.contracts.errors import UsageError
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Memory:
+    """An agent's budget for context."""
+
+    tokens: int = 30_000  # the most that one request holds, instructions and tool schemas included
+    brief_tokens: int = 2_000  # the most that a brief to this agent holds, or its summary of its own past
+    model: Any = None  # writes the notes in that summary; by default, the agent's own model
+
+    def __post_init__(self) -> None:
+        for name in ("tokens", "brief_tokens"):
+            if not isinstance(value := getattr(self, name), int) or value <= 0:
+                raise UsageError(f"Memory.{name} must be a positive whole number, not {value!r}.")
+
+
+class Cut(NamedTuple):
+    keep_from: int  # what comes before gives way to the summary
+    fresh_from: int  # results before are masked
+    tokens: int  # of what is kept
+
+
+def choose_cut(task: TaskState, window: Window, room: int, end: int) -> Cut:
+    """Where to cut so that history takes about half of `room`: a large step, so that the next is far off.
+
+    Cuts fall between entries, so a call never loses its results. `end` is a position past all of them.
+    """
+    entries = sorted(task.history, key=lambda entry: entry.event.seq)
+    starts = [*(entry.event.seq for entry in entries), end]
+    masked_before = task.summary.fresh_from if task.summary else 0
+
+    fresh, tail = len(entries), 0
+    while fresh and starts[fresh - 1] >= masked_before:
+        size = window.show(entries[fresh - 1], masked=False)[1]
+        allowance = room * 2 // 3 if fresh == len(entries) else room // 5  # the latest entry is worth more
+        if tail + size > allowance:
+            break
+        fresh, tail = fresh - 1, tail + size
+
+    masked = sum(window.show(entry, masked=True)[1] for entry in entries[:fresh])
+    if tail + masked <= room * 2 // 5:
+        return Cut(starts[0], starts[fresh], tail + masked)
+    return Cut(starts[fresh], starts[fresh], tail)

@@ -1,0 +1,62 @@
+"""A task's history as the steps that briefs are built from."""
+
+from collections.abc import Iterator, Sequence
+
+from remit.context.history import Entry, Slot, TaskState
+from remit.context.steps import Did, Heard, Spoke, Step
+from remit.contracts import events as ev
+from remit.contracts.brief import Action, AttachmentRef, RecordedBrief
+
+# A call that the runtime sent back for repair is the sender's slip, and tells a receiver nothing.
+_WORTH_TELLING = (None, "error", "denied", "policy", "unknown")
+
+
+def steps_of(task: TaskState, *, before: int | None = None) -> list[Step]:
+    """The summary, then whatever it does not cover."""
+    start = task.summary.fresh_from if task.summary else 0
+    entries = [e for e in task.history if start <= e.event.seq and (before is None or e.event.seq < before)]
+    summary: list[Step] = [RecordedBrief.model_validate(task.summary.brief)] if task.summary else []
+    return summary + steps_in(entries)
+
+
+def steps_in(entries: Sequence[Entry]) -> list[Step]:
+    return [step for entry in entries for step in _steps(entry)]
+
+
+def _steps(entry: Entry) -> Iterator[Step]:
+    match event := entry.event:
+        case ev.Said(by="user"):
+            yield Heard(event.text, event.ref, tuple(AttachmentRef(**a) for a in event.attachments))
+        case ev.Briefed():
+            yield RecordedBrief.model_validate(event.brief)
+        case ev.Replied() if event.text and not event.calls:
+            yield Spoke(event.text)
+        case ev.Replied() | ev.Called():
+            # What an agent says while it calls a private tool is about that call.
+            private = any(result.private for result in entry.results)
+            reason = event.text if isinstance(event, ev.Replied) and not private else ""
+            for slot in entry.slots:
+                yield from _call_steps(slot, reason)
+
+
+def _call_steps(slot: Slot, reason: str) -> Iterator[Step]:
+    result = slot.result
+    if result is None or result.private or result.role == "control" or result.fault not in _WORTH_TELLING:
+        return
+    if result.role == "question":
+        if result.fault is None:
+            yield Spoke(slot.call.arguments["question"])
+            yield Heard(result.text, result.ref)
+        return
+    child = result.child
+    yield Did(
+        result.tool,
+        slot.call.arguments,
+        result.text,
+        result.ref,
+        ok=result.fault is None,
+        write=result.role in ("write", "idempotent"),
+        reason=reason,
+        rejected=child is not None and child.status == "rejected",
+        nested=tuple(Action(**action) for action in child.writes) if child else (),
+    )

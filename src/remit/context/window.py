@@ -1,0 +1,117 @@
+"""A task's history as the messages of a request."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from remit.context import prompts
+from remit.context.history import Entry, TaskState
+from remit.contracts import events as ev
+from remit.contracts.messages import AssistantMessage, Attachment, Message, ToolMessage, ToolSpec, UserMessage
+from remit.contracts.places import short_id
+from remit.contracts.text import Json, estimate_tokens, head, shorten, to_json
+
+_MESSAGE_TOKENS = 8
+_CALL_TOKENS = 24
+_ATTACHMENT_TOKENS = 1500
+_CHILD_OUTPUT_TOKENS = 2000
+_WORTH_MASKING = 120  # characters
+_WRITES_REPORTED = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """How entries are shown to one agent. The same window always shows an entry the same way, so caches hit."""
+
+    room: int  # the tokens left beside the instructions and tools
+    with_refs: bool  # whether the agent has anyone to cite results to
+    attachments: Mapping[str, Attachment] = field(compare=False)
+
+    def messages(self, task: TaskState) -> tuple[list[Message], list[int]]:
+        """The task's messages, and the tokens of its summary and then of each entry."""
+        summary = task.summary
+        messages: list[Message] = [UserMessage(summary.text)] if summary else []
+        sizes = [estimate_tokens(summary.text) + _MESSAGE_TOKENS if summary else 0]
+        fresh_from = summary.fresh_from if summary else 0
+        # Reasoning is bound to everything that came before it, so it goes when any of that changes.
+        prefix_from = max(summary.seq if summary else 0, task.setup.seq if task.setup else 0)
+        for entry in task.history:
+            seq = entry.event.seq
+            key = (self.room, self.with_refs, seq < fresh_from, seq > prefix_from)
+            if entry.shown is None or entry.shown[0] != key:
+                entry.shown = (key, *self.show(entry, masked=key[2], with_reasoning=key[3]))
+            messages += entry.shown[1]
+            sizes.append(entry.shown[2])
+        return messages, sizes
+
+    def show(self, entry: Entry, *, masked: bool, with_reasoning: bool = False) -> tuple[list[Message], int]:
+        event = entry.event
+        if isinstance(event, ev.Called):
+            return [], 0
+        if not isinstance(event, ev.Replied):
+            message = self._incoming(event, masked)
+            tokens = estimate_tokens(message.text) + _MESSAGE_TOKENS
+            return [message], tokens + min(_ATTACHMENT_TOKENS * len(message.attachments), self.room // 4)
+        if not (event.text.strip() or event.calls):
+            return [], 0  # providers refuse an empty turn
+        opaque = event.opaque if with_reasoning else None
+        messages: list[Message] = [AssistantMessage(event.text, event.calls, opaque)]
+        share = self.room // 3 // max(len(event.calls), 1)
+        for result in entry.results:
+            text = self._result(result, share, masked)
+            messages.append(ToolMessage(text, result.call, result.tool, result.fault is not None))
+        tokens = sum(estimate_tokens(message.text) + _MESSAGE_TOKENS for message in messages)
+        tokens += sum(estimate_tokens(to_json(call)) + _CALL_TOKENS for call in event.calls)
+        return messages, tokens + (estimate_tokens(to_json(opaque)) // 2 if opaque else 0)
+
+    def _incoming(self, event: ev.Said | ev.Briefed | ev.Noted, masked: bool) -> UserMessage:
+        text = event.text
+        if isinstance(event, ev.Said):
+            text = _clip(text, event.ref, self.room // 2) if event.ref else text
+            text = prompts.FROM_CALLER.format(text=text) if event.by == "caller" else text
+        return UserMessage(text, () if masked else [self.attachments[a["ref"]] for a in attachments_of(event)])
+
+    def _result(self, result: ev.Returned, tokens: int, masked: bool) -> str:
+        if masked and len(result.text) > _WORTH_MASKING:
+            text = prompts.MASKED.format(ref=result.ref) if result.ref else prompts.MASKED_WITHOUT_REF
+        else:
+            text = _clip(result.text, result.ref, min(tokens, _CHILD_OUTPUT_TOKENS) if result.child else tokens)
+        if result.child:
+            return _report(result.child, text, result.ref)
+        if result.fault == "error":
+            return f"Error: {text}"
+        return f"{text}\n[{result.ref}]" if self.with_refs and result.ref and text is result.text else text or "(empty)"
+
+
+def attachments_of(event: ev.Event) -> Sequence[Json]:
+    if isinstance(event, ev.Briefed):
+        return [attachment for attachment in event.brief.get("attachments", ()) if attachment["ref"] in event.cites]
+    return event.attachments if isinstance(event, ev.Said) else ()
+
+
+def prefix_tokens(instructions: str, tools: Sequence[ToolSpec]) -> tuple[int, int]:
+    return estimate_tokens(instructions) + _MESSAGE_TOKENS, estimate_tokens(to_json(tools)) + 12 * len(tools)
+
+
+def _clip(text: str, ref: str | None, tokens: int) -> str:
+    start = head(text, tokens)
+    if len(start) == len(text):
+        return text
+    return start + (prompts.CLIPPED.format(ref=ref, size=len(text)) if ref else prompts.CLIPPED_WITHOUT_REF)
+
+
+def _report(child: ev.ChildReport, text: str, ref: str | None) -> str:
+    """A child's result. The record comes from the journal, so a child cannot claim work that it did not do."""
+
+    def written(action: Json) -> str:
+        return f"{action['tool']} {shorten(to_json(action.get('arguments', {})), 200)}"
+
+    record = [f"{tool} x{count}" for tool, count in child.reads.items()]
+    if len(child.writes) > _WRITES_REPORTED:
+        record.append(f"{len(child.writes) - _WRITES_REPORTED} earlier writes")
+    record += [f"wrote: {written(action)}" for action in child.writes[-_WRITES_REPORTED:]]
+    record += [f"effect unknown: {written(action)}" for action in child.uncertain]
+    lines = [f"task_id: {short_id(child.task)}", f"outcome: {child.status}", text]
+    lines.append(f"calls: {'; '.join(record) or 'none'}")
+    if child.status == "done" and ref:
+        lines.append(prompts.FORWARD.format(ref=ref))
+    return "\n".join(lines)
