@@ -25,8 +25,12 @@ class Database(Protocol):
 
     async def read(self, work: Callable[[Connection], T]) -> T: ...
 
-    async def write(self, work: Callable[[Connection], T], *, sync: bool = False) -> T:
-        """Commit `work` atomically: safe from a killed process, and with `sync` from a power cut too."""
+    async def write(self, work: Callable[[Connection], T], *, sync: bool = False, repeatable: bool = False) -> T:
+        """Commit `work` atomically: safe from a killed process, and with `sync` from a power cut too.
+
+        `work` may be rolled back and run again. If it is `repeatable`, that is also safe after a commit whose
+        answer was lost.
+        """
         ...
 
     def writer(self) -> str:

@@ -57,8 +57,8 @@ class Inbox:
 
     async def tell(self, thread: str, told: ev.Told) -> None:
         def work(connection: Connection) -> None:
-            check_room([*_pins(connection, thread), told])
             number = self._lock_thread(connection, thread)
+            check_room([*_pins(connection, thread), told])
             add_pin(connection, number, told)
             _post(connection, number, told)
 
@@ -89,11 +89,9 @@ class Inbox:
 
     def _lock_thread(self, connection: Connection, thread: str) -> int:
         """The thread's number. Feedback may come before the first run, so this creates it if need be."""
-        connection.execute(
-            "INSERT INTO threads (name, epoch, updated) VALUES (?, 1, ?) ON CONFLICT DO NOTHING", (thread, time.time())
-        )
-        select = f"SELECT number FROM threads WHERE name = ? {self._database.for_update}"
-        number: int = connection.execute(select, (thread,)).fetchone()[0]
+        upsert = """INSERT INTO threads (name, epoch, updated) VALUES (?, 1, ?)
+                    ON CONFLICT (name) DO UPDATE SET updated = excluded.updated RETURNING number"""
+        number: int = connection.execute(upsert, (thread, time.time())).fetchall()[0][0]
         return number
 
 

@@ -1,5 +1,6 @@
 """The right to append to a thread. One writer holds it at a time, and an epoch fences out the ones before."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from remit.journal.database import Connection, Database
 from remit.journal.rows import RunRow, select_runs
 
 _LESSONS_IN_A_THREAD = 64
+_STALL_SECONDS = 1.0  # well under the time that a takeover needs
 
 
 class Fenced(StoreError):
@@ -41,21 +43,33 @@ class Lease:
         self, records: Sequence[tuple[ev.Event, str]], *, taken: Sequence[int] = (), sync: bool = False
     ) -> list[Mail]:
         """Store events with their encodings and drop the mail `taken`, all or nothing. Gives the mail that is left."""
+        run_before, began, attempts = self._run, time.monotonic(), itertools.count()
 
         def work(connection: Connection) -> list[Mail]:
             has_mail = self._fence(connection)
-            rows = []
-            for event, data in records:
-                self._index(connection, event)
-                ref = getattr(event, "ref", None)
-                run = self._run if event.run_id else None
-                rows.append((self.number, event.seq, run, event.task, event.kind, event.at, ref and int(ref[1:]), data))
-            connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            if not (next(attempts) and records and self._holds(connection, records[0][0])):
+                self._run = run_before
+                self._insert(connection, records)
             if taken:
                 connection.executemany("DELETE FROM inbox WHERE number = ?", [(number,) for number in taken])
             return self._read_mail(connection) if has_mail else []
 
-        return await self._database.write(work, sync=sync)
+        mail = await self._database.write(work, sync=sync, repeatable=True)
+        if time.monotonic() - began > _STALL_SECONDS:
+            # The process may have been frozen since the commit, and its caller is about to act on it.
+            await self._database.read(self._fence)
+        return mail
+
+    async def erase(self) -> None:
+        """Delete the thread and everything that came from it."""
+
+        def work(connection: Connection) -> None:
+            self._fence(connection)
+            for table in ("events", "runs", "inbox", "pending", "pins", "lessons"):
+                connection.execute(f"DELETE FROM {table} WHERE thread = ?", (self.number,))
+            connection.execute("DELETE FROM threads WHERE number = ?", (self.number,))
+
+        await self._database.write(work, sync=True)
 
     async def release(self) -> None:
         def work(connection: Connection) -> None:
@@ -63,7 +77,7 @@ class Lease:
                 "UPDATE threads SET writer = NULL WHERE number = ? AND epoch = ?", (self.number, self.epoch)
             )
 
-        await self._database.write(work)
+        await self._database.write(work, repeatable=True)
 
     def _look(self, connection: Connection) -> None:
         self.last_seq, self.last_ref = connection.execute(
@@ -91,6 +105,19 @@ class Lease:
         if row is None:
             raise Fenced(f"Another writer has taken over thread {self.thread!r}.")
         return bool(row[0])
+
+    def _holds(self, connection: Connection, event: ev.Event) -> bool:
+        select = "SELECT 1 FROM events WHERE thread = ? AND seq = ?"
+        return connection.execute(select, (self.number, event.seq)).fetchone() is not None
+
+    def _insert(self, connection: Connection, records: Sequence[tuple[ev.Event, str]]) -> None:
+        rows = []
+        for event, data in records:
+            self._index(connection, event)
+            ref = int(name[1:]) if (name := getattr(event, "ref", None)) else None
+            run = self._run if event.run_id else None
+            rows.append((self.number, event.seq, run, event.task, event.kind, event.at, ref, data))
+        connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _index(self, connection: Connection, event: ev.Event) -> None:
         match event:
@@ -140,18 +167,14 @@ def add_pin(connection: Connection, thread: int, told: ev.Told) -> None:
 def claim(database: Database, connection: Connection, thread: str, *, force: bool) -> Lease:
     """Take the thread from nobody or from a dead writer; with `force`, from anybody."""
     me = database.writer()
-    created = connection.execute(
-        "INSERT INTO threads (name, epoch, writer, updated) VALUES (?, 1, ?, ?) ON CONFLICT DO NOTHING RETURNING number",
+    [(number, epoch, writer)] = connection.execute(
+        """INSERT INTO threads (name, epoch, writer, updated) VALUES (?, 1, ?, ?)
+           ON CONFLICT (name) DO UPDATE SET epoch = threads.epoch + 1, updated = excluded.updated
+           RETURNING number, epoch, writer""",
         (thread, me, time.time()),
     ).fetchall()
-    if created:
-        return Lease(database, connection, thread, created[0][0], 1)
-    number, epoch, writer = connection.execute(
-        f"SELECT number, epoch, writer FROM threads WHERE name = ? {database.for_update}", (thread,)
-    ).fetchone()
-    if writer not in (None, me) and not force and database.is_alive(connection, writer):
-        raise ThreadBusy(f"Thread {thread!r} has a run in progress.")
-    connection.execute(
-        "UPDATE threads SET epoch = ?, writer = ?, updated = ? WHERE number = ?", (epoch + 1, me, time.time(), number)
-    )
-    return Lease(database, connection, thread, number, epoch + 1)
+    if writer != me:
+        if writer and not force and database.is_alive(connection, writer):
+            raise ThreadBusy(f"Thread {thread!r} has a run in progress.")  # which rolls the epoch back
+        connection.execute("UPDATE threads SET writer = ? WHERE number = ?", (me, number))
+    return Lease(database, connection, thread, number, epoch)

@@ -43,5 +43,5 @@ def select_runs(connection: Connection, rest: str, parameters: Sequence[Any] = (
 
 
 def like(text: str) -> str:
-    """A pattern for `LIKE ? ESCAPE '!'` that matches lower-cased text holding `text`."""
-    return "%" + text.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+    """A pattern for `lower(column) LIKE lower(?) ESCAPE '!'`, in which the database folds both sides alike."""
+    return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"

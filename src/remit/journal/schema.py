@@ -44,9 +44,10 @@ def version_of(connection: Connection, tables: Sequence[str], where: str) -> int
     """The journal's format version, 0 if it is empty. Refuses what this release must not touch."""
     if not tables:
         return 0
-    if "remit_format" not in tables:
-        raise StoreError(f"{where} is a database, but not a Remit journal. Choose another store.")
-    version: int = connection.execute("SELECT version FROM remit_format").fetchone()[0]
+    found = connection.execute("SELECT version FROM remit_format").fetchone() if "remit_format" in tables else None
+    if found is None:
+        raise StoreError(f"{where} holds tables, but is not a Remit journal. Choose another store.")
+    version: int = found[0]
     if version > len(MIGRATIONS):
         raise StoreError(
             f"{where} has format version {version}, and this Remit reads up to {len(MIGRATIONS)}. Upgrade Remit."

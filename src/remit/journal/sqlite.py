@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from remit.contracts.errors import RemitError, StoreError
+from remit.contracts.errors import StoreError
 from remit.journal import schema
 from remit.journal.database import Connection, T
 
@@ -56,11 +56,11 @@ class SQLite:
         with self._explained("read"):
             return await asyncio.get_running_loop().run_in_executor(self._reading, work, self._reader)
 
-    async def write(self, work: Callable[[Connection], T], *, sync: bool = False) -> T:
+    async def write(self, work: Callable[[Connection], T], *, sync: bool = False, repeatable: bool = False) -> T:
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._queue.append(_Write(work, sync, done))
-        self._writing.submit(self._drain)
         with self._explained("write"):
+            self._queue.append(_Write(work, sync, done))
+            self._writing.submit(self._drain)
             return await done
 
     def writer(self) -> str:
@@ -85,6 +85,8 @@ class SQLite:
             )
 
     async def close(self) -> None:
+        if not self._release.alive:
+            return
         await asyncio.wrap_future(self._reading.submit(int))
         await asyncio.wrap_future(self._writing.submit(self._release))
         self._reading.shutdown(wait=False)
@@ -106,6 +108,7 @@ class SQLite:
                 connection.execute("BEGIN IMMEDIATE")
                 schema.migrate(connection, version(), _TYPES)
         connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA temp_store = MEMORY")  # where savepoints keep their pages
 
     def _drain(self) -> None:
         batch = [self._queue.popleft() for _ in range(len(self._queue))]
@@ -120,6 +123,7 @@ class SQLite:
                 write.done.get_loop().call_soon_threadsafe(_settle, write.done, result)
 
     def _commit(self, batch: list[_Write]) -> list[Any]:
+        """Each write's result, or what it raised. One that raises changes nothing, and costs the others nothing."""
         connection, results = self._writer, list[Any]()
         sync = any(write.sync for write in batch)
         if sync is not self._synced:
@@ -128,10 +132,15 @@ class SQLite:
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             for write in batch:
+                connection.execute("SAVEPOINT write")
                 try:
                     results.append(write.work(connection))
-                except RemitError as refusal:  # work refuses before it changes anything, so the rest can go on
-                    results.append(refusal)
+                except Exception as error:
+                    if not connection.in_transaction:  # a full disk, say, has undone the whole batch
+                        raise
+                    connection.execute("ROLLBACK TO write")
+                    results.append(error)
+                connection.execute("RELEASE write")
         return results
 
     @contextmanager
@@ -141,9 +150,21 @@ class SQLite:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            foreign = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB
-            cause = "it is not a Remit journal" if foreign else error
+            cause = _cause(error, Path(self._path))
             raise StoreError(f"Cannot {action} the store {self._path}: {cause}.") from error
+
+
+def _cause(error: Exception, path: Path) -> str:
+    match getattr(error, "sqlite_errorcode", None):
+        case sqlite3.SQLITE_NOTADB:
+            return "it is not a Remit journal"
+        case sqlite3.SQLITE_CANTOPEN if path.is_dir():
+            return "it is a folder"
+        case sqlite3.SQLITE_CANTOPEN if not path.parent.is_dir():
+            return "its folder does not exist"
+        case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_READONLY_DIRECTORY:
+            return f"{error}. Both the file and its folder must be writable"
+    return str(error)
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:

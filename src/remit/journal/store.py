@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from remit.contracts.errors import NotFound
+from remit.contracts.errors import NotFound, StoreError
 from remit.contracts.events import KINDS, Event
 from remit.journal.database import Connection, Database
 from remit.journal.inbox import Inbox
@@ -25,7 +25,7 @@ class Journal:
 
     async def claim(self, thread: str, *, force: bool = False) -> Lease:
         """Become the thread's writer, or raise `ThreadBusy`. The caller keeps its own process to one claim."""
-        return await self.database.write(lambda connection: claim(self.database, connection, thread, force=force))
+        return await self.database.write(lambda c: claim(self.database, c, thread, force=force), repeatable=True)
 
     async def run(self, run_id: str) -> RunRow:
         found = await self.database.read(lambda connection: select_runs(connection, "WHERE r.id = ?", (run_id,)))
@@ -50,7 +50,7 @@ class Journal:
                 "t.name = ?": thread,
                 "r.status = ?": status,
                 "r.root = ?": root,
-                "lower(r.input) LIKE ? ESCAPE '!'": containing and like(containing),
+                "lower(r.input) LIKE lower(?) ESCAPE '!'": containing and like(containing),
             }
         )
         rest = f"WHERE {where} ORDER BY r.number DESC LIMIT ?"
@@ -85,7 +85,7 @@ class Journal:
                 "e.task = ?": task,
                 "e.seq > ?": after,
                 "e.seq < ?": before,
-                "lower(e.data) LIKE ? ESCAPE '!'": containing and like(containing),
+                "lower(e.data) LIKE lower(?) ESCAPE '!'": containing and like(containing),
             }
         )
         rest = f"WHERE {_of_kinds(kinds)} AND {where} ORDER BY e.seq {'DESC' if newest_first else ''} LIMIT ?"
@@ -107,7 +107,7 @@ class Journal:
         self, thread: str, task: str, words: Sequence[str], *kinds: type[Event], before: int = _END, limit: int
     ) -> list[Event]:
         """Of a task's events that hold the most of `words`, the earliest `limit` and the latest."""
-        score = " + ".join(["CASE WHEN lower(e.data) LIKE ? ESCAPE '!' THEN 1 ELSE 0 END"] * len(words))
+        score = " + ".join(["CASE WHEN lower(e.data) LIKE lower(?) ESCAPE '!' THEN 1 ELSE 0 END"] * len(words))
         patterns = [like(word) for word in words]
 
         def work(connection: Connection) -> list[Event]:
@@ -129,17 +129,21 @@ class Journal:
 
     async def erase(self, lease: Lease) -> None:
         """Delete a claimed thread and everything that came from it. `database.scrub` removes the last traces."""
-
-        def work(connection: Connection) -> None:
-            for table in ("events", "runs", "inbox", "pending", "pins", "lessons"):
-                connection.execute(f"DELETE FROM {table} WHERE thread = ?", (lease.number,))
-            connection.execute("DELETE FROM threads WHERE number = ?", (lease.number,))
-
-        await self.database.write(work, sync=True)
+        await lease.erase()
 
 
 def open_journal(store: str | os.PathLike[str] | None) -> Journal:
-    return Journal(SQLite(os.fspath(store or os.environ.get("REMIT_STORE") or "remit.db")))
+    where = os.fspath(store or os.environ.get("REMIT_STORE") or "remit.db")
+    scheme, is_url, _ = where.partition("://")
+    if not is_url:
+        return Journal(SQLite(where))
+    if scheme not in ("postgresql", "postgres"):
+        raise StoreError(f"A store is a path, ':memory:' or a postgresql:// URL, not a {scheme}:// URL.")
+    try:
+        from remit.journal.postgres import Postgres
+    except ImportError as error:
+        raise StoreError("A Postgres store needs the `postgres` extra: pip install '.[postgres]'.") from error
+    return Journal(Postgres(where))
 
 
 def _conditions(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
