@@ -82,8 +82,8 @@ def test_an_identifier_is_labelled_with_the_users_words_or_with_the_question(she
 
 
 def test_the_record_under_discussion_is_chosen_and_keeps_its_fields_together(shelf):
-    lamps = [{"sku": f"LP-{n}00", "colour": "teal" if n == 17 else "white", "price": n + 0.25} for n in range(30)]
-    steps = [Heard("Lamps?"), shelf.read("search", lamps), Spoke("We have thirty."), Heard("The teal one.")]
+    lamps = [{"sku": f"LP-{n}00", "colour": "turquoise" if n == 17 else "white", "price": n + 0.25} for n in range(30)]
+    steps = [Heard("Lamps?"), shelf.read("search", lamps), Spoke("We have thirty."), Heard("The turquoise one.")]
     brief = complete(Brief(), steps, keep=shelf.keep)
     assert [(record.fields, record.source) for record in brief.ids] == [(lamps[17], "r1")]
 
@@ -164,7 +164,7 @@ def test_over_budget_reads_go_before_writes_collapse(shelf):
 
 
 def test_every_read_is_cited_on_request(shelf):
-    steps = [shelf.read("look", "nothing here", at=n) for n in range(60)]
+    steps = [shelf.read("look", "nothing here", at=n) for n in range(60)] + [Spoke("Nothing.")]
     assert len(cited_refs(complete(Brief(), steps, keep=shelf.keep))) < 20
     assert len(cited_refs(complete(Brief(), steps, keep=shelf.keep, every_read=True))) == 60
 

@@ -62,13 +62,13 @@ def test_the_named_record_crosses_on_one_line_and_the_others_stay_behind(write, 
 
 def test_a_row_far_down_a_long_list_is_found_by_its_name():
     result = "id,name\n" + "\n".join(f"{7000 + n},{'Okonkwo' if n == 900 else 'Smith'}" for n in range(1000))
-    assert "7900 | Okonkwo" in shown(Heard("Find Okonkwo"), Did("people", {}, result, "r1"))
+    assert "7900|Okonkwo" in shown(Heard("Find Okonkwo"), Did("people", {}, result, "r1"))
 
 
 def test_a_result_that_nobody_has_spoken_of_crosses_from_the_top():
     result = json.dumps([{"id": n, "title": name} for n, name in enumerate(NAMES)])
     text = shown(Heard("Go"), Did("tickets", {}, result, "r1"))
-    assert all(f"{n} | {name}" in text for n, name in enumerate(NAMES))
+    assert all(f"{n}|{name}" in text for n, name in enumerate(NAMES))
 
 
 def test_a_long_text_field_gives_up_its_identifier():

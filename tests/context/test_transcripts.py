@@ -62,11 +62,11 @@ def test_every_format_gives_the_same_brief(messages):
         "- Be kind.",
         "Done so far:",
         "- #1 find(email=ana@example.com)",
-        "  = order_id=W-1002, item=Kettle",
+        "  = order_id=W-1002 item=Kettle",
         "Reason: A refund is due.",
         "The user was told:",
         "> The kettle?",
-        "The user's latest message:",
+        "The user says:",
         "> Yes, refund it.",
     ]
     assert not cited_refs(brief)

@@ -1,9 +1,10 @@
 """What a task and those before it have done: reads, writes, failures and rejections, each counted once."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
-from remit.context.records.rows import excerpt
+from remit.context.records.rows import SHORT, excerpt
 from remit.context.rendering import action_line
 from remit.context.steps import Did, Step
 from remit.contracts.brief import Action, Brief, Failure, ref_number
@@ -46,6 +47,12 @@ class Ledger:
         self.calls += [(at, read) for at, read in ordered if isinstance(read, Did)]
         self.calls.sort(key=lambda entry: entry[0])
 
+    @cached_property
+    def is_long(self) -> bool:
+        """Whether so much has been done that the task has probably moved on from most of it."""
+        read = sum(min(len(call.result), 3000) for _, call in self.calls)
+        return len(self.reads) + len(self.writes) > 30 or read > 32_000
+
     def failures(self, *, rejected: bool, latest: int) -> list[Failure]:
         found = [failure for failure in self._failures.values() if failure.rejected == rejected]
         return [_failure_of(failure) for failure in found[-latest:]]
@@ -86,8 +93,7 @@ def faded(write: Action, age: int) -> Action:
     """A write as it is told once `age` others have followed it: without a long result, and later without its reason."""
     if age < 4:
         return write
-    first_line = write.result.partition("\n")[0]
-    result, reason = first_line if len(first_line) <= 50 else "", write.reason if age < 10 else ""
+    result, reason = write.result if len(write.result) <= SHORT else "", write.reason if age < 10 else ""
     return write.model_copy(update={"result": result, "reason": reason})
 
 

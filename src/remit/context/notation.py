@@ -9,7 +9,7 @@ from typing import Any
 from remit.context.records.formats import PROSE
 from remit.contracts.text import Json, to_json
 
-_BARE = re.compile(r"[^\s,\"|()\[\]{}]+")
+_BARE = re.compile(r"[^\s,\"'|()\[\]{}]+")
 _BARE_CELL = re.compile(r"[^\"|]+")
 _HEADER_EVERY = 200  # characters of a table: small models lose track of columns that were named long before
 
@@ -22,7 +22,9 @@ def value(data: Any) -> str:
             return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
         if _BARE.fullmatch(data):
             return data
-        return json.dumps(data, ensure_ascii=False) if '"' in data else f'"{data}"'
+        if '"' not in data:
+            return f'"{data}"'
+        return json.dumps(data, ensure_ascii=False) if "'" in data else f"'{data}'"
     if isinstance(data, dict):
         return f"{{{pairs(data)}}}"
     if isinstance(data, list | tuple):
@@ -30,8 +32,8 @@ def value(data: Any) -> str:
     return to_json(data)
 
 
-def pairs(fields: Json) -> str:
-    return ", ".join([f"{value(key)}={value(item)}" for key, item in fields.items()])
+def pairs(fields: Json, separator: str = " ") -> str:
+    return separator.join([f"{value(key)}={value(item)}" for key, item in fields.items()])
 
 
 def listing(lead: str, rows: Sequence[Json]) -> Iterator[str]:
@@ -40,7 +42,8 @@ def listing(lead: str, rows: Sequence[Json]) -> Iterator[str]:
         run = list(group)
         shared = {key: item for key, item in run[0].items() if all(row[key] == item for row in run)}
         if header == PROSE:
-            yield from (f"{lead} {row[PROSE] if row[PROSE] in ('[]', '{}') else value(row[PROSE])}" for row in run)
+            texts = [row[PROSE] if row[PROSE] in ("[]", "{}") else value(row[PROSE]) for row in run]
+            yield from [f"{lead} {texts[0]}"] if len(texts) == 1 else [lead, *(f"  {text}" for text in texts)]
         elif len(shared) == len(run[0]):
             yield f"{lead} {pairs(shared)}" + (f" ({len(run)} times)" if len(run) > 1 else "")
         else:
@@ -66,11 +69,11 @@ def _pages(rows: list[Json]) -> Iterator[list[tuple[Json, str]]]:
 
 
 def cells(row: Json) -> str:
-    return " | ".join([cells(item) if isinstance(item, dict) else _cell(item) for item in row.values()])
+    return "|".join([cells(item) if isinstance(item, dict) else _cell(item) for item in row.values()])
 
 
 def _header(row: Json) -> str:
-    return " | ".join(
+    return "|".join(
         [f"{_cell(k)}{{{_header(item)}}}" if isinstance(item, dict) else _cell(k) for k, item in row.items()]
     )
 

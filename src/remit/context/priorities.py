@@ -8,7 +8,8 @@ from remit.context.ledger import Ledger, abridged, action_of, faded
 from remit.context.notation import cells
 from remit.context.records.discussion import Discussion
 from remit.context.records.given import given_by_user
-from remit.context.records.selection import DISCUSSED, choose, is_long
+from remit.context.records.reading import read
+from remit.context.records.selection import DISCUSSED, choose
 from remit.context.steps import Heard, Step
 from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, Failure, Record, contract_of, ref_number
 from remit.contracts.text import Json, estimate_tokens, head
@@ -16,7 +17,7 @@ from remit.contracts.text import Json, estimate_tokens, head
 Part = Fact | Record | Action | Failure | AttachmentRef
 
 _READS = 8  # the latest, which are cited even if none of their records is carried
-_LONG_TASK_SHARE = 0.3  # of the budget, for records
+_LONG_TASK_SHARE = 0.3  # of the budget, for records that the conversation has moved on from
 _SMALLEST = 12  # tokens: no more than one part for each so many can fit
 
 
@@ -42,7 +43,7 @@ def offers(draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, eve
     errors = _latest_first(ledger.failures(rejected=False, latest=6), most)
     recent = enumerate(ledger.writes[::-1][:most])
     writes = [_offer(faded(write, age), (ref_number(write.ref), -age)) for age, write in recent]
-    sure, doubtful = given_by_user(steps, 24 if is_long(ledger.calls) else 64)
+    sure, doubtful = given_by_user(steps, 24 if ledger.is_long else 64)
     given = [_offer(record, (-3, at)) for at, record in sure]
 
     reads = _Reads(ledger)
@@ -112,14 +113,17 @@ def _records(
     draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, reads: _Reads
 ) -> tuple[list[Offer], list[Offer]]:
     """The records under discussion and the others, each followed by the read that it came from."""
-    written = [*rendering.texts_of(draft).values(), *(fact.text for fact in draft.facts)]
-    if not draft.meta.original_goal:  # a peer's goal is the oldest thing said, not the newest
-        written.remove(draft.goal)
-    room = tokens * (_LONG_TASK_SHARE if is_long(ledger.calls) else 1)
+    discussion = Discussion(steps, _written(draft))
+    results = read(steps, ledger.calls, discussion, long=ledger.is_long)
+    unseen = {result.source for result in results if result.unseen}
+    room, room_for_seen = tokens, tokens * (_LONG_TASK_SHARE if ledger.is_long else 1)
     discussed: list[Offer] = []
     background: list[Offer] = []
     tables = set()
-    for choice in choose(steps, ledger.calls, Discussion(steps, " ".join(written))):
+    for choice in choose(steps, results, discussion):
+        seen = choice.source not in unseen
+        if room < 0 or (seen and room_for_seen < 0):
+            continue
         record = choice.record()
         table = (record.source, record.label, *record.fields)
         cost = estimate_tokens(cells(record.fields)) + 3 if table in tables else cost_of(record)
@@ -127,9 +131,14 @@ def _records(
         tables.add(table)
         group = discussed if choice.score >= DISCUSSED else background
         group += [Offer(record, choice.place, cost), *reads.cite(choice.source)]
-        if (room := room - cost) < 0:
-            break
+        room, room_for_seen = room - cost, room_for_seen - cost * seen
     return discussed, background
+
+
+def _written(draft: Brief) -> str:
+    """What the sender wrote. A peer's goal is left out: it is the oldest thing said, not the newest."""
+    texts = rendering.texts_of(draft) | ({} if draft.meta.original_goal else {"goal": ""})
+    return " ".join([*texts.values(), *(fact.text for fact in draft.facts)])
 
 
 def _earlier_contracts(draft: Brief, briefs: Sequence[Brief]) -> Iterator[Offer]:

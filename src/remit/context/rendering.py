@@ -34,7 +34,7 @@ def render(brief: Brief, *, kind: Kind, sender: str = "") -> str:
         request += cut_mark(meta.request_ref)
     words = [
         *_block("The user was told", meta.in_reply_to.replace("\n\n", "\n") if request else ""),
-        *_block("The user said" if kind == "summary" else "The user's latest message", request),
+        *_block("The user said" if kind == "summary" else "The user says", request),
     ]
     lines = [
         OPENINGS[kind].format(sender=_quote(shorten(sender, LONGEST_SENDER)) or "Another agent"),
@@ -91,7 +91,7 @@ def action_line(action: Action) -> str:
         return f"{value(action.tool)}: {action.count} earlier writes" + (
             f", listed in {action.ref}" if action.ref else ""
         )
-    line = f"{action.ref or ''} {value(action.tool)}({pairs(action.arguments)})".lstrip()
+    line = f"{action.ref or ''} {value(action.tool)}({pairs(action.arguments, ', ')})".lstrip()
     if action.write:
         line += f" took effect: {value(action.result)}" if action.result else " took effect"
     return f"{line}, because {value(action.reason)}" if action.reason else line
@@ -101,7 +101,7 @@ def failure_line(failure: Failure) -> str:
     ref = f"{failure.ref} " if failure.ref else ""
     if failure.rejected:
         return f"{ref}{value(failure.what)} refused: {_quote(failure.reason)}"
-    return f"{ref}{value(failure.what)}({pairs(failure.arguments)}): {value(failure.reason)}"
+    return f"{ref}{value(failure.what)}({pairs(failure.arguments, ', ')}): {value(failure.reason)}"
 
 
 def attachment_line(attachment: AttachmentRef) -> str:
@@ -164,7 +164,9 @@ class _Tidy:
             if action and label == action.tool:
                 echoed = {key for key, item in action.arguments.items() if all(r.fields.get(key) == item for r in run)}
                 lead, known = "=", known | echoed
-            if len(run) < run[0].among:  # a part of a list must not pass for the whole
+            # A part of a list must not pass for the whole. The outermost one is interrupted by its members' parts.
+            shown = sum(record.label == label for record in records) if label == records[0].label else len(run)
+            if shown < run[0].among:
                 lead += " (some)"
             rows = [{key: item for key, item in record.fields.items() if key not in known} for record in run]
             yield from listing(lead, rows if len(run) > 1 else [self._referring(rows[0], run[0].source)])

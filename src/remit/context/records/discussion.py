@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
-from remit.context.records.identifiers import identifiers_in
+from remit.context.records.identifiers import identifiers_in, is_identifier
 from remit.context.steps import Did, Heard, Spoke, Step
 from remit.contracts.brief import Brief
 from remit.contracts.text import to_json
@@ -13,7 +13,8 @@ from remit.contracts.text import to_json
 _MESSAGES = 24
 _CHARACTERS = 2400  # of one message
 _WORD = re.compile(r"[^\W_]+")
-_PART = re.compile(r"\w[\w-]{3,}")
+_PART = re.compile(r"[^\W\d_]{4,}|\b(?=[\w-]*[^\W\d_])\w[\w-]{3,}|(?<![\w-])\d{4}-\d\d(?![\w-])")
+_SEPARATOR = re.compile(r"[ ,./:-]")
 _PRICE = re.compile(r"(?<![\d,.])\d[\d,]{0,14}\.\d{1,6}")
 
 
@@ -49,9 +50,14 @@ class Discussion:
         """Whether anybody named a scalar in words, rather than only passing it to a tool."""
         return bool(self.mentions(value) & self._prose)
 
-    def freshness(self, mentions: int) -> float:
-        """1 for the latest message, falling towards 0 for older ones."""
-        return 0.92 ** (len(self._messages) - mentions.bit_length()) if mentions else 0.0
+    def weight(self, value: Any) -> float:
+        """How telling the mention of a scalar is: more if it is recent, and if it is unlikely to be chance."""
+        if not (mentions := self.mentions(value)):
+            return 0.0
+        text = str(value)
+        is_amount = isinstance(value, float) and len(text) > 4
+        rarity = 3 if is_identifier(text) else 1.5 if is_amount else min(len(text) - 1, 5) / 5
+        return rarity * 0.92 ** (len(self._messages) - mentions.bit_length())
 
     def _find(self, value: Any) -> int:
         if isinstance(value, float) and not value.is_integer():
@@ -94,7 +100,7 @@ def terms_of(values: Iterable[Any]) -> list[Any]:
         kind = type(value)
         if kind is dict or kind is list:
             terms += terms_of(value.values() if kind is dict else value)
-        elif kind is str and len(value) > 8 and (" " in value or "/" in value or "," in value):
+        elif kind is str and len(value) > 8 and _SEPARATOR.search(value):
             terms += [value] * (len(value) < 40) + _PART.findall(value)  # a sentence or a path is named by a part
         elif kind is not bool:
             terms.append(value)

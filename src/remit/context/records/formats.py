@@ -5,6 +5,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
@@ -106,6 +107,8 @@ def _lines(text: str) -> Iterator[Any]:
         line = lines[at].strip()
         rows, used = _table(lines, at)
         pairs = {} if rows else _pairs(line)
+        if not (rows or pairs) and (paragraph := _paragraph(lines, at)):
+            line, used = " ".join(paragraph), len(paragraph)
         if block and (len(pairs) != 1 or pairs.keys() & block.keys()):
             yield block
             block = {}
@@ -117,10 +120,20 @@ def _lines(text: str) -> Iterator[Any]:
             if data := pairs or embedded(line):
                 yield data
             else:
-                yield from ({PROSE: part} for part in (_SENTENCE_END.split(line) if len(line) > 200 else [line]))
+                parts = _SENTENCE_END.split(line) if len(line) > 200 and used == 1 else [line]
+                yield from ({PROSE: part} for part in dict.fromkeys(parts))
         at += used
     if block:
         yield block
+
+
+def _paragraph(lines: list[str], start: int) -> list[str]:
+    """The lines of a short paragraph among others that starts at `start`, such as a title, a link and a snippet."""
+    if start and lines[start - 1].strip():
+        return []
+    paragraph = list(takewhile(bool, map(str.strip, lines[start : start + 6])))
+    is_short = 1 < len(paragraph) < min(6, len(lines))
+    return paragraph if is_short and paragraph[0][0] not in "{[`" and paragraph[0][-1] != ":" else []
 
 
 def _pairs(line: str) -> Json:

@@ -24,17 +24,20 @@ class Row:
     parent: "Row | None" = None
     fields: Json = field(default_factory=dict)
     among: int = 1
+    at: int = 0  # its position in its result
 
     @property
-    def outer(self) -> bool:
-        """Whether it sits in no other record, or in a mere wrapper."""
-        return self.parent is None or not self.parent.fields
+    def names_something(self) -> bool:
+        return any(holds_identifier(key, value) for key, value in self.fields.items())
 
 
 def rows_of(result: str, label: str, discussion: Discussion) -> list[Row]:
     """The records in a result, in order. Of a long list: the first ones, and those under discussion."""
     reader = _Reader(discussion)
     reader.read(parse(result), label, None, 0)
+    for row in reader.rows:
+        if (wrapper := row.parent) and not wrapper.fields:
+            row.parent, row.among = wrapper.parent, row.among * wrapper.among
     return [row for row in reader.rows if row.fields]
 
 
@@ -47,7 +50,8 @@ def excerpt(text: str, wanted: Sequence[str] = ()) -> str:
         return shorten(text, SHORT)
     if len(text) <= 2 * SHORT:
         return text
-    pieces, end = [], 0
+    end = text.rfind(" ", 0, SHORT // 2) + 1  # its start says what it is about
+    pieces = [text[:end]]
     for at, name in sorted((text.find(name), name) for name in list(dict.fromkeys(found))[:6]):
         start = end if at - end < 40 else text.find(" ", at - 40, at) + 1 or at
         pieces.append(("… " if start > end else "") + text[start : at + len(name)])
@@ -79,7 +83,7 @@ class _Reader:
             self._record({PROSE: data}, label, parent, depth)
 
     def _record(self, data: Json, label: str, parent: Row | None, depth: int, among: int = 1) -> None:
-        row = Row(label, parent, among=among)
+        row = Row(label, parent, among=among, at=len(self.rows))
         self.rows.append(row)
         fields = row.fields
         for key, value in data.items() if len(data) <= _FIELDS else self._sample(list(data.items())):
@@ -150,8 +154,10 @@ def _named(rows: Any, owner: Json) -> Any:
 
 def holds_identifier(key: str, value: Any) -> bool:
     """Whether a field names something, by its own name or by the shape of its value."""
-    if isinstance(value, bool | float | dict):
+    if isinstance(value, bool | float):
         return False
+    if isinstance(value, dict):
+        return any(map(names_identifier, value))
     if names_identifier(key):
         return True
     if isinstance(value, list):
