@@ -24,7 +24,7 @@ class Columns:
     """The fields that the rows of one list keep. All keep the same, so that they can be compared."""
 
     rows: Sequence[Row]
-    picked: Sequence[Row]  # these alone keep the objects in them, such as an address
+    picked: set[Row]  # these alone keep the objects in them, such as an address
     detailed: bool
     discussion: Discussion
 

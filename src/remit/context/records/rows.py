@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from remit.context.records.discussion import Discussion
@@ -16,7 +17,7 @@ _RECORDS = 200
 _DEPTH = 12
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Row:
     """A record that may go into a brief. A field holds a scalar, or a small list or object of scalars."""
 
@@ -26,7 +27,7 @@ class Row:
     among: int = 1
     at: int = 0  # its position in its result
 
-    @property
+    @cached_property
     def names_something(self) -> bool:
         return any(holds_identifier(key, value) for key, value in self.fields.items())
 

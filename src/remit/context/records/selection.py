@@ -4,7 +4,6 @@ Where the conversation has picked from a list, the picks cross and the rest stay
 crosses in outline, for the receiver to pick from.
 """
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,13 +18,12 @@ from remit.contracts.brief import Brief, Record
 from remit.contracts.text import shorten
 
 # The scale on which records are scored.
-_PICKED = 4  # the conversation points at it; up to 1 more, by how clearly
-DISCUSSED = 3  # a part of such a record
+DISCUSSED = 3  # the conversation points at it, or at the record that it is part of; up to 1 more, by how clearly
 _NEARBY = 2  # one of a few
 _LISTED = 1  # one of many, of which none was picked
 
-# The scale of evidence, on which a word just said that only one row holds is about 1.
-_CHANCE, _CLEAR = 0.5, 0.8
+# The scale of evidence, on which a word just said that only one row holds is about 1, and an identifier 3.
+_CHANCE, _CLEAR, _CERTAIN = 0.5, 0.8, 2.5
 
 _FEW, _VERY_FEW = 8, 4  # members of a list
 _RECENT = 12  # calls, after which a list that nobody picked from is forgotten
@@ -53,19 +51,20 @@ def choose(steps: Sequence[Step], results: Sequence[Result], discussion: Discuss
     choices: list[Choice] = []
     for result in results:
         if result in passed_over:
-            scores: dict[Row, float] = {result.rows[0]: _NEARBY}
+            choices += _choices(result, {result.rows[0]: _NEARBY}, set(), discussion)
         else:
-            scores = _scores(result, evidence)
-        tie = min(result.age, result.at, 50) / 1000  # the first results often say who the user is
-        for members in result.lists:
-            rows = [row for row in members if row in scores]
-            picked = [row for row in rows if scores[row] >= _PICKED]
-            columns = Columns(rows, picked, any(scores[row] >= DISCUSSED for row in rows), discussion)
-            choices += [
-                Choice(row, result.source, scores[row] + 0.05 - tie, (result.at, row.at), columns) for row in rows
-            ]
+            choices += _choices(result, *_scores(result, evidence), discussion)
     carried = _carried(steps, {"user", "brief", *(result.source for result in results)}, discussion)
     return sorted([*choices, *carried], key=lambda choice: -choice.score)
+
+
+def _choices(result: Result, scores: dict[Row, float], picked: set[Row], discussion: Discussion) -> Iterator[Choice]:
+    tie = min(result.age, result.at, 50) / 1000  # the latest win, and the first, which often say who the user is
+    for members in result.lists:
+        rows = [row for row in members if row in scores]
+        detailed = any(scores[row] >= DISCUSSED for row in rows)
+        columns = Columns(rows, picked.intersection(rows), detailed, discussion)
+        yield from (Choice(row, result.source, scores[row] + 0.05 - tie, (result.at, row.at), columns) for row in rows)
 
 
 def _evidence(results: Sequence[Result], discussion: Discussion) -> Evidence:
@@ -106,31 +105,40 @@ def _passed_over(results: Sequence[Result], evidence: Evidence, discussion: Disc
     }
 
 
-def _scores(result: Result, evidence: Evidence) -> dict[Row, float]:
-    """The rows of one result that deserve a place. Only a record that was picked brings its parts."""
+def _scores(result: Result, evidence: Evidence) -> tuple[dict[Row, float], set[Row]]:
+    """The rows of one result that deserve a place, and those that were picked. Only these bring their parts."""
     scores: dict[Row, float] = {}
+    picked: set[Row] = set()
     for rows in result.lists:
         parent = rows[0].parent
-        if not parent and len(rows) == 1:
-            scores[rows[0]] = _PICKED + (1 if result.fresh else min(evidence[rows[0]], 1))
-        elif not parent or scores.get(parent, 0) >= _PICKED:
-            ceiling = scores[parent] if parent else math.inf  # a part makes no sense without its record
-            scores |= {row: min(score, ceiling) for row, score in _members(rows, result, evidence)}
-    return scores
+        if parent and parent not in picked:
+            continue
+        picks = _picks(rows, result, evidence)
+        picked.update(picks)
+        members = dict(_alternatives(rows, result, max(evidence[row] for row in rows))) | picks
+        # A record under discussion and its parts stand or fall together.
+        scores |= {row: scores[parent] if parent and s >= DISCUSSED else s for row, s in members.items()}
+    return scores, picked
 
 
-def _members(rows: list[Row], result: Result, evidence: Evidence) -> Iterator[tuple[Row, float]]:
-    """The members of one list that deserve a place, with their scores."""
+def _picks(rows: list[Row], result: Result, evidence: Evidence) -> dict[Row, float]:
+    """The members of a list that the conversation points at. A result's only record needs no pointing at."""
+    scores = {row: DISCUSSED + min(evidence[row] / _CERTAIN, 1) for row in rows}
+    if len(rows) == 1 and not rows[0].parent:
+        return {rows[0]: DISCUSSED + 1} if result.fresh else scores
     best = max(evidence[row] for row in rows)
+    return {row: scores[row] for row in rows if evidence[row] >= max(_CHANCE, 0.6 * min(best, 2))}
+
+
+def _alternatives(rows: list[Row], result: Result, best: float) -> Iterator[tuple[Row, float]]:
+    """The members of a list that deserve a place without being picked. `best` is the evidence for its clearest pick."""
     are_parts = rows[0].parent is not None
     # Once one of some search results is picked, the others matter less than, say, the other items of an order.
     belong_together = are_parts or result.unseen
     few = sum(row.names_something for row in rows) <= (_FEW if belong_together or best < 1 else _VERY_FEW)
     undecided = result.unseen or (best < _CLEAR and result.age < _RECENT)
     for position, row in enumerate(rows):
-        if evidence[row] >= max(_CHANCE, min(0.6 * best, 1.2)):
-            yield row, _PICKED + evidence[row] / max(best, 1)
-        elif few and row.names_something:
+        if few and row.names_something:
             yield row, DISCUSSED if belong_together else _NEARBY
         elif are_parts and len(rows) <= _VERY_FEW and best >= _CHANCE:
             yield row, _NEARBY  # one passenger of three would mislead
@@ -151,5 +159,5 @@ def _carried(steps: Sequence[Step], settled: set[str], discussion: Discussion) -
         settled = settled | {record.source for record in records}
         for position, record in enumerate(records):
             found = max(map(discussion.weight, terms_of(record.fields.values())), default=0)
-            score = _PICKED + found / 3 if found >= _CLEAR else _NEARBY + position / len(records) / 2
+            score = DISCUSSED + found / 3 if found >= _CLEAR else _NEARBY + position / len(records) / 2
             yield Choice(Row(record.label, None, record.fields, record.among), record.source, score, (at, position))
