@@ -94,6 +94,24 @@ def test_what_the_sender_writes_points_at_records_too(shelf):
     assert [record.fields for record in brief.ids] == [orders[321]]
 
 
+def test_each_record_keeps_its_own_parts_even_where_they_are_the_same(shelf):
+    orders = [{"id": f"W{n}000", "payments": [{"method": "card_77123", "sum": n}]} for n in range(2)]
+    steps = [*(shelf.read("get", order, id=order["id"]) for order in orders), Spoke("Which?"), Heard("Both.")]
+    brief = complete(Brief(), steps, keep=shelf.keep)
+    assert [record.source for record in brief.ids if record.label == "payments"] == ["r1", "r2"]
+
+
+def test_a_record_that_a_write_returned_crosses_in_its_new_state(shelf):
+    def order(state):
+        return json.dumps({"id": "W1000", "lines": [{"sku": "LP-100", "state": state}]})
+
+    read = shelf.read("get", order("packed"), id="W1000")
+    write = Did("cancel", {"id": "W1000", "why": "late"}, order("cancelled") + " " * 80, shelf.ref(), write=True)
+    text = shown(complete(Brief(), [read, write], keep=shelf.keep))
+    assert "cancelled" in text
+    assert "packed" not in text
+
+
 def test_an_old_result_returns_when_it_is_named_again(shelf):
     steps = [shelf.read("get", {"id": f"INV-{n:04}", "owner": f"firm{n}"}, page=n) for n in range(80)]
     assert "firm20" in shown(complete(Brief(), [*steps, Spoke("Done."), Heard("Pay INV-0020.")], keep=shelf.keep))

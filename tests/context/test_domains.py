@@ -328,6 +328,175 @@ def a_log_with_one_error():
     ], [(uid(33), "db-replica-2.internal:5432")]
 
 
+@case
+def charges_with_prefixed_ids():
+    charges = [
+        {"id": f"ch_{sha(n, 20)}", "object": "charge", "amount": 1299 + n * 450, "customer": f"cus_{sha(n % 5, 12)}"}
+        | {"billing_details": {"name": name, "email": None}, "metadata": {"cart": f"c{n}"}, "refunded": False}
+        for n, name in enumerate(PEOPLE[:15])
+    ]
+    return [
+        Heard("Show yesterday's charges."),
+        did("charges", {"object": "list", "has_more": False, "data": charges}),
+        Spoke("There were fifteen."),
+        Heard("Refund the one for $44.49."),
+    ], [(f"ch_{sha(7, 20)}", "4449")]
+
+
+@case
+def messages_keyed_by_a_timestamp():
+    topics = [
+        "lunch",
+        "the outage",
+        "hiring",
+        "the offsite",
+        "invoices",
+        "parking",
+        "laptops",
+        "badges",
+        "coffee",
+        "tax",
+    ]
+    posts = [
+        {"user": f"U{sha(n, 8).upper()}", "ts": f"17123456{n:02}.000{n}19", "text": f"A word on {topic}"}
+        for n, topic in enumerate(topics)
+    ]
+    return [
+        Heard("What is new in general?"),
+        did("history", {"ok": True, "messages": posts}, channel="C024BE91L"),
+        Spoke("Ten posts."),
+        Heard("Reply in the thread on parking."),
+    ], [("1712345605.000519", "parking"), "C024BE91L"]
+
+
+@case
+def a_long_directory_listing():
+    lines = [f"-rw-r--r-- 1 app app {900 + n} Mar {n % 28 + 1} 10:00 {SERVICES[n % 10]}_{n}.log" for n in range(120)]
+    lines[97] = "-rw------- 1 root root 88123456 Mar 9 03:00 heapdump.hprof"
+    return [
+        Heard("The disk is full."),
+        did("shell", "total 4096\n" + "\n".join(lines), command="ls -l /srv/app"),
+        Spoke("A heapdump takes nearly all of it."),
+        Heard("Are you sure?"),
+        Spoke("Yes."),
+        Heard("All right."),
+        Spoke("Shall I remove it?"),
+        Heard("Please."),
+    ], ["heapdump.hprof", "/srv/app"]
+
+
+@case
+def a_graph_of_edges_and_nodes():
+    edges = [
+        {"cursor": sha(n, 10), "node": {"id": f"gid://shop/Product/{8800 + n}", "title": f"{name} mug"}}
+        for n, name in enumerate(PEOPLE)
+    ]
+    return [
+        Heard("List the mugs."),
+        did("graphql", {"data": {"products": {"edges": edges, "pageInfo": {"hasNextPage": False}}}}),
+        Spoke("Twenty mugs."),
+        Heard("Archive the Petrov mug."),
+    ], [("gid://shop/Product/8815", "Petrov")]
+
+
+@case
+def a_soap_reply():
+    body = "<s:Envelope xmlns:s='e'><s:Body><GetPolicyResponse><Policy><PolicyNumber>HO-77-120934</PolicyNumber>"
+    body += "<Holder>Ivanova</Holder><Claims><Claim><Id>5</Id><Cause>Hail</Cause></Claim><Claim><Id>9</Id>"
+    body += "<Cause>Burst pipe</Cause></Claim></Claims></Policy></GetPolicyResponse></s:Body></s:Envelope>"
+    return [
+        Heard("I am Ivanova."),
+        did("policy", body, holder="Ivanova"),
+        Spoke("How can I help?"),
+        Heard("Reopen my water damage claim."),
+    ], ["HO-77-120934", ("9", "Burst pipe")]
+
+
+@case
+def a_manifest_in_yaml():
+    manifest = "kind: Deployment\nmetadata:\n  name: ledger-api\n  namespace: payments\nspec:\n  replicas: 3\n"
+    manifest += "  containers:\n  - name: app\n    image: registry.example/ledger:4.2.1\n"
+    manifest += "  - name: proxy\n    image: registry.example/envoy:1.29.0\n"
+    return [
+        Heard("Show the deployment."),
+        did("manifest", manifest),
+        Spoke("It has two containers."),
+        Heard("Roll the sidecar back one version."),
+    ], ["ledger-api", "payments", ("proxy", "registry.example/envoy:1.29.0")]
+
+
+@case
+def an_email_with_headers():
+    mail = "From: Rossi <rossi@vendor.example>\nMessage-ID: <a81f.77@vendor.example>\nSubject: Overdue\n\nHello,\n\n"
+    mail += "We hope that you are well and that the quarter is going as planned. " * 8
+    mail += "Invoice INV-2025-0443 is overdue; please pay it at https://pay.example/i/Zx81kq by Friday.\n\nRossi"
+    return [
+        Heard("Read my latest mail."),
+        did("read_mail", mail),
+        Spoke("A vendor wants to be paid."),
+        did("balance", {"available": 9100.5}),
+        Spoke("You can afford it."),
+        Heard("Pay, and answer them."),
+    ], ["INV-2025-0443", "https://pay.example/i/Zx81kq", "rossi@vendor.example", "a81f.77@vendor.example"]
+
+
+@case
+def a_map_of_names_to_numbers():
+    return [
+        Heard("Which queues are there?"),
+        did("queues", {name: 40 + n for n, name in enumerate(PEOPLE + SERVICES)}),
+        Spoke("Thirty."),
+        Heard("Send it to the shipping queue."),
+    ], [("shipping", "69")]
+
+
+@case
+def a_chain_of_lookups():
+    teams = [{"team_id": n + 1, "name": name} for n, name in enumerate(SERVICES)]
+    members = "user_id,name,on_call\n" + "\n".join(f"{300 + n},{name},{n == 11}" for n, name in enumerate(PEOPLE))
+    return [
+        Heard("Page whoever is on call for search."),
+        did("teams", teams),
+        did("members", members, team_id=9),
+    ], [("9", "search"), ("311", "True")]
+
+
+@case
+def several_picks_from_a_spreadsheet():
+    rows = "\n".join(f'{n + 1}\t"{name}, A."\tSKU-{sha(n, 6)}\t{n * 3}' for n, name in enumerate(PEOPLE * 5))
+    return [
+        Heard("Open the sheet."),
+        did("sheet", "row\tbuyer\tsku\tunits\n" + rows),
+        Spoke("It has a hundred rows."),
+        Heard("Cancel rows 17, 64 and 99."),
+    ], [(f"SKU-{sha(n - 1, 6)}", str(n)) for n in (17, 64, 99)]
+
+
+@case
+def links_in_a_page():
+    links = "".join(f'<li><a href="/teams/{sha(n, 6)}">{name}</a><br></li>' for n, name in enumerate(SERVICES))
+    return [
+        Heard("Open the directory."),
+        did("fetch", f"<!doctype html><html><body><h1>Teams&nbsp;A-Z</h1><ul>{links}</ul></body></html>"),
+        Spoke("It lists ten teams."),
+        Heard("Open the one for media."),
+    ], [(f"/teams/{sha(7, 6)}", "media")]
+
+
+@case
+def tickets_opened_one_by_one():
+    def ticket(n):
+        comments = [{"comment_id": uid((n, k)), "author": PEOPLE[n + k], "body": "Noted."} for k in range(2)]
+        return {"id": 70 + n, "subject": f"{SERVICES[n]} is slow", "assignee_id": 9100 + n, "comments": comments}
+
+    return [
+        Heard("Look through my tickets."),
+        *(did("ticket", ticket(n), id=70 + n) for n in range(6)),
+        Spoke("All six are about speed."),
+        Heard("Delete Dubois's comment on the catalog ticket."),
+    ], [(uid((2, 1)), "Dubois"), "catalog is slow"]
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_the_receiver_finds_what_it_needs(name):
     moves, needed = CASES[name]()

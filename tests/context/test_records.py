@@ -83,7 +83,29 @@ def test_amounts_dates_and_words_are_not_identifiers():
 
 @pytest.mark.parametrize(
     "unit",
-    ["[", '{"a":', "<a>", "(", "a", "1", " ", "a=", 'a="', "a: ", ",", "|", "-", "a-", "\n", '"', "\\", "1,", "f(x"],
+    [
+        "[",
+        '{"a":',
+        "<a>",
+        "(",
+        "a",
+        "1",
+        " ",
+        "a=",
+        'a="',
+        "a: ",
+        ",",
+        "|",
+        "-",
+        "a-",
+        "\n",
+        '"',
+        "\\",
+        "1,",
+        "f(x",
+        "<html><a ",
+        "<html><a href='",
+    ],
 )
 def test_a_megabyte_of_one_thing_is_only_cited(unit):
     flood = unit * (1_000_000 // len(unit))

@@ -109,7 +109,7 @@ def _steps(parts: Iterable[Json], writes: Collection[str], private: Collection[s
         elif kind in _RESULTS:
             for part in run:
                 answers = part.get("call_id") or part.get("tool_use_id")
-                if found := next((entry for entry in waiting if entry[0] == answers), None):
+                if found := next((entry for entry in waiting if answers in (entry[0], None)), None):
                     waiting.remove(found)
                     result = _text(part.get("output", part.get("content")))
                     if found[1].tool not in private:

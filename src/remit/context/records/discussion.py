@@ -28,9 +28,6 @@ class Discussion:
         self._prose = sum(prose << position for position, (_, prose) in enumerate(reversed(said)))
         self.identifiers = identifiers_in(" ".join(messages))[:24]
         self._messages = [message.lower() for message in reversed(messages)]
-        self.keywords = list(dict.fromkeys(w for m in self._messages[:-4:-1] for w in _WORD.findall(m) if len(w) > 2))[
-            :24
-        ]
         self._words: dict[str, int] = {}
         for position, message in enumerate(self._messages):
             bit = 1 << position
@@ -49,6 +46,10 @@ class Discussion:
     def spoken_of(self, value: Any) -> bool:
         """Whether anybody named a scalar in words, rather than only passing it to a tool."""
         return bool(self.mentions(value) & self._prose)
+
+    def words_in(self, text: str) -> set[str]:
+        """The words of `text` that were said."""
+        return self._words.keys() & _WORD.findall(text.lower())
 
     def weight(self, value: Any) -> float:
         """How telling the mention of a scalar is: more if it is recent, and if it is unlikely to be chance."""
@@ -86,9 +87,8 @@ def _said(steps: Sequence[Step]) -> Iterator[tuple[str, bool]]:
             continue
         for step in run:
             if isinstance(step, Brief):
-                yield from (
-                    (text, True) for text in (step.meta.notes, step.reason, step.request, step.meta.in_reply_to)
-                )
+                for text in step.meta.notes, step.reason, step.request, step.meta.in_reply_to:
+                    yield text, True
             elif isinstance(step, Heard | Spoke):
                 yield step.text, True
 

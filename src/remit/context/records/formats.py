@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,6 +24,10 @@ _ASSIGNMENT = re.compile(r"(?<![^\s,;(])([A-Za-z_][\w.-]{0,39})=(\"[^\"]{0,400}\
 _NEXT_PAIR = re.compile(r"[,;|] (?=[^\W\d][\w -]{0,39}: )")
 _ENUM = re.compile(r"<\w{1,60}\.(\w{1,60}): [^<>]{1,60}>")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s")
+_SECTION = re.compile(r"[a-z]\w{0,39}:")
+_HTML = re.compile(r"<!doctype html|<html", re.IGNORECASE)
+_LINK = re.compile(r"<a\s[^<>]{0,300}?href=[\"']([^\"'<>]++)[^<>]*>([^<]*)", re.IGNORECASE)
+_TAG = re.compile(r"<[^<>]*>")
 _RULE = re.compile(r"[\s|:+=-]+")
 
 
@@ -30,6 +35,9 @@ def parse(text: str) -> Any:
     """The structure in `text`. What has none becomes a list of `{PROSE: line}`."""
     whole = len(text) <= SCANNED
     text = text[:SCANNED].lstrip("\ufeff").strip()
+    if _HTML.match(text):  # its texts, and each link beside its address
+        pieces = _TAG.split(_LINK.sub(r"<>\2 \1", text))
+        return [{PROSE: html.unescape(" ".join(piece.split()))} for piece in pieces if piece.strip()]
     if (data := embedded(text, whole=whole)) is not None:
         return data
     if (opening := _OPENING.search(text, 0, 300)) and (end := max(text.rfind("}"), text.rfind("]")) + 1):
@@ -109,6 +117,9 @@ def _lines(text: str) -> Iterator[Any]:
         pairs = {} if rows else _pairs(line)
         if not (rows or pairs) and (paragraph := _paragraph(lines, at)):
             line, used = " ".join(paragraph), len(paragraph)
+        if not rows and _SECTION.fullmatch(line):  # as in YAML, where what follows belongs to the same record
+            at += 1
+            continue
         if block and (len(pairs) != 1 or pairs.keys() & block.keys()):
             yield block
             block = {}

@@ -41,6 +41,10 @@ class Result:
         return list(lists.values())
 
     @property
+    def field_names(self) -> set[str]:
+        return {name for row in self.rows for name in row.fields}
+
+    @property
     def is_one_record(self) -> bool:
         return sum(row.parent is None for row in self.rows) == 1
 

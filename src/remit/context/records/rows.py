@@ -1,8 +1,10 @@
 """Cuts a result into records: the short fields that belong together, and the record that each sits in."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from remit.context.records.discussion import Discussion
@@ -120,15 +122,15 @@ class _Reader:
         return value
 
     def _sample(self, items: list[Any]) -> list[Any]:
+        """The top of a long list, and the items further down that hold a word which was said and few others hold."""
         if len(items) <= _ROWS:
             return items
         rest = items[_ROWS:]
-        texts = [str(item).lower() for item in rest]
-        everything = "".join(texts)
-        names = [*map(str.lower, self.discussion.identifiers), *self.discussion.keywords]
-        rare = [name for name in names if 0 < everything.count(name) <= _ROWS // 4]
-        found = [item for item, text in zip(rest, texts, strict=True) if any(map(text.__contains__, rare))]
-        return items[:_ROWS] + found[:_ROWS]
+        mentioned = [self.discussion.words_in(str(item)) for item in rest]
+        holders = Counter(chain.from_iterable(mentioned))
+        rarity = [min(map(holders.__getitem__, words), default=_ROWS) for words in mentioned]
+        found = sorted((at for at in range(len(rest)) if rarity[at] <= _ROWS // 4), key=rarity.__getitem__)
+        return items[:_ROWS] + [rest[at] for at in sorted(found[:_ROWS])]
 
 
 def _is_flat(items: list[Any]) -> bool:

@@ -47,7 +47,7 @@ class Choice:
 def choose(steps: Sequence[Step], results: Sequence[Result], discussion: Discussion) -> list[Choice]:
     """The records worth carrying from `results` and from the briefs among `steps`, best first."""
     evidence = _evidence(results, discussion)
-    passed_over = _passed_over(results, evidence, discussion)
+    passed_over = _passed_over(results, evidence, discussion) | set(_superseded(results))
     choices: list[Choice] = []
     for result in results:
         if result in passed_over:
@@ -103,6 +103,15 @@ def _passed_over(results: Sequence[Result], evidence: Evidence, discussion: Disc
         if evidence[result.rows[0]] < _CLEAR
         and not any(map(discussion.spoken_of, terms_of(result.call.arguments.values())))
     }
+
+
+def _superseded(results: Sequence[Result]) -> Iterator[Result]:
+    """Records that a later write, given the same arguments and more, has returned in their new state."""
+    for write in (result for result in results if result.call.write):
+        for earlier in (result for result in results if result.at < write.at and result.is_one_record):
+            asked = earlier.call.arguments
+            if asked and asked.items() <= write.call.arguments.items() and earlier.field_names <= write.field_names:
+                yield earlier
 
 
 def _scores(result: Result, evidence: Evidence) -> tuple[dict[Row, float], set[Row]]:
