@@ -4,12 +4,12 @@ Where the conversation has picked from a list, the picks cross and the rest stay
 crosses in outline, for the receiver to pick from.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from remit.context.records.columns import Columns
 from remit.context.records.discussion import Discussion, terms_of
+from remit.context.records.evidence import CERTAIN, CHANCE, CLEAR, Evidence, passed_over, superseded, weigh
 from remit.context.records.formats import PROSE
 from remit.context.records.reading import Result
 from remit.context.records.rows import SHORT, Row
@@ -18,17 +18,13 @@ from remit.contracts.brief import Brief, Record
 from remit.contracts.text import shorten
 
 # The scale on which records are scored.
-DISCUSSED = 3  # the conversation points at it, or at the record that it is part of; up to 1 more, by how clearly
+_PICKED = 3  # it was picked or opened, or is part of one that was; up to 1 more, by the evidence
 _NEARBY = 2  # one of a few
 _LISTED = 1  # one of many, of which none was picked
-
-# The scale of evidence, on which a word just said that only one row holds is about 1, and an identifier 3.
-_CHANCE, _CLEAR, _CERTAIN = 0.5, 0.8, 2.5
+DISCUSSED = _PICKED + CHANCE / CERTAIN  # from here up, a record outranks old writes
 
 _FEW, _VERY_FEW = 8, 4  # members of a list
 _RECENT = 12  # calls, after which a list that nobody picked from is forgotten
-
-Evidence = dict[Row, float]
 
 
 @dataclass(slots=True)
@@ -46,11 +42,11 @@ class Choice:
 
 def choose(steps: Sequence[Step], results: Sequence[Result], discussion: Discussion) -> list[Choice]:
     """The records worth carrying from `results` and from the briefs among `steps`, best first."""
-    evidence = _evidence(results, discussion)
-    passed_over = _passed_over(results, evidence, discussion) | set(_superseded(results))
+    evidence = weigh(results, discussion)
+    in_outline = {*passed_over(results, evidence, discussion), *superseded(results)}
     choices: list[Choice] = []
     for result in results:
-        if result in passed_over:
+        if result in in_outline:
             choices += _choices(result, {result.rows[0]: _NEARBY}, set(), discussion)
         else:
             choices += _choices(result, *_scores(result, evidence), discussion)
@@ -59,59 +55,13 @@ def choose(steps: Sequence[Step], results: Sequence[Result], discussion: Discuss
 
 
 def _choices(result: Result, scores: dict[Row, float], picked: set[Row], discussion: Discussion) -> Iterator[Choice]:
-    tie = min(result.age, result.at, 50) / 1000  # the latest win, and the first, which often say who the user is
+    # Ties go to the latest results, and to the first, which often say who the user is.
+    edge = 0.05 - min(result.age, result.at, 50) / 1000
     for members in result.lists:
         rows = [row for row in members if row in scores]
-        detailed = any(scores[row] >= DISCUSSED for row in rows)
+        detailed = any(scores[row] >= _PICKED for row in rows)
         columns = Columns(rows, picked.intersection(rows), detailed, discussion)
-        yield from (Choice(row, result.source, scores[row] + 0.05 - tie, (result.at, row.at), columns) for row in rows)
-
-
-def _evidence(results: Sequence[Result], discussion: Discussion) -> Evidence:
-    """How strongly the conversation points at each row, rather than at the others that its tool has returned."""
-    rivals: dict[tuple[str, str], dict[Row, set[object]]] = defaultdict(dict)
-    for result in results:
-        # That a record was asked for by some value does not show that it was the one wanted.
-        asked = {term for term in terms_of(result.call.arguments.values()) if not discussion.spoken_of(term)}
-        for row in result.rows:
-            terms = set(filter(discussion.mentions, terms_of(row.fields.values())))
-            rivals[result.call.tool, row.label][row] = terms - asked
-    evidence: Evidence = {}
-    for mentioned in rivals.values():
-        holders = Counter(term for terms in mentioned.values() for term in terms)
-        weights = {term: discussion.weight(term) / count for term, count in holders.items()}
-        if len(mentioned) > 1:  # what all of them hold points at none
-            weights |= {term: 0 for term, count in holders.items() if count == len(mentioned)}
-        evidence |= {row: sum(sorted(map(weights.__getitem__, terms))) for row, terms in mentioned.items()}
-    for row in reversed([row for result in results for row in result.rows]):
-        if row.parent:  # to name an item is to name the order that it is in
-            evidence[row.parent] = max(evidence[row.parent], evidence[row])
-    return evidence
-
-
-def _passed_over(results: Sequence[Result], evidence: Evidence, discussion: Discussion) -> set[Result]:
-    """Of records opened one after another to find one, those that nobody went on to name."""
-    lookups = defaultdict(list)
-    for result in results:
-        if result.is_one_record and not result.unseen and not result.call.write:
-            lookups[result.call.tool].append(result)
-    return {
-        result
-        for opened in lookups.values()
-        if len(opened) > 2
-        for result in opened[:-1]
-        if evidence[result.rows[0]] < _CLEAR
-        and not any(map(discussion.spoken_of, terms_of(result.call.arguments.values())))
-    }
-
-
-def _superseded(results: Sequence[Result]) -> Iterator[Result]:
-    """Records that a later write, given the same arguments and more, has returned in their new state."""
-    for write in (result for result in results if result.call.write):
-        for earlier in (result for result in results if result.at < write.at and result.is_one_record):
-            asked = earlier.call.arguments
-            if asked and asked.items() <= write.call.arguments.items() and earlier.field_names <= write.field_names:
-                yield earlier
+        yield from (Choice(row, result.source, scores[row] + edge, (result.at, row.at), columns) for row in rows)
 
 
 def _scores(result: Result, evidence: Evidence) -> tuple[dict[Row, float], set[Row]]:
@@ -126,17 +76,17 @@ def _scores(result: Result, evidence: Evidence) -> tuple[dict[Row, float], set[R
         picked.update(picks)
         members = dict(_alternatives(rows, result, max(evidence[row] for row in rows))) | picks
         # A record under discussion and its parts stand or fall together.
-        scores |= {row: scores[parent] if parent and s >= DISCUSSED else s for row, s in members.items()}
+        scores |= {row: scores[parent] if parent and s >= _PICKED else s for row, s in members.items()}
     return scores, picked
 
 
 def _picks(rows: list[Row], result: Result, evidence: Evidence) -> dict[Row, float]:
     """The members of a list that the conversation points at. A result's only record needs no pointing at."""
-    scores = {row: DISCUSSED + min(evidence[row] / _CERTAIN, 1) for row in rows}
+    scores = {row: _PICKED + min(evidence[row] / CERTAIN, 1) for row in rows}
     if len(rows) == 1 and not rows[0].parent:
-        return {rows[0]: DISCUSSED + 1} if result.fresh else scores
+        return {rows[0]: _PICKED + 1} if result.fresh else scores
     best = max(evidence[row] for row in rows)
-    return {row: scores[row] for row in rows if evidence[row] >= max(_CHANCE, 0.6 * min(best, 2))}
+    return {row: scores[row] for row in rows if evidence[row] >= max(CHANCE, 0.6 * min(best, 2))}
 
 
 def _alternatives(rows: list[Row], result: Result, best: float) -> Iterator[tuple[Row, float]]:
@@ -145,11 +95,11 @@ def _alternatives(rows: list[Row], result: Result, best: float) -> Iterator[tupl
     # Once one of some search results is picked, the others matter less than, say, the other items of an order.
     belong_together = are_parts or result.unseen
     few = sum(row.names_something for row in rows) <= (_FEW if belong_together or best < 1 else _VERY_FEW)
-    undecided = result.unseen or (best < _CLEAR and result.age < _RECENT)
+    undecided = result.unseen or (best < CLEAR and result.age < _RECENT)
     for position, row in enumerate(rows):
         if few and row.names_something:
-            yield row, DISCUSSED if belong_together else _NEARBY
-        elif are_parts and len(rows) <= _VERY_FEW and best >= _CHANCE:
+            yield row, _PICKED if belong_together else _NEARBY
+        elif are_parts and len(rows) <= _VERY_FEW and best >= CHANCE:
             yield row, _NEARBY  # one passenger of three would mislead
         elif undecided and (row.names_something or (result.fresh and _worth_a_look(row, position))):
             yield row, _LISTED + row.names_something / 4 + 0.5 / (position + 1)
@@ -168,5 +118,5 @@ def _carried(steps: Sequence[Step], settled: set[str], discussion: Discussion) -
         settled = settled | {record.source for record in records}
         for position, record in enumerate(records):
             found = max(map(discussion.weight, terms_of(record.fields.values())), default=0)
-            score = DISCUSSED + found / 3 if found >= _CLEAR else _NEARBY + position / len(records) / 2
+            score = _PICKED + found / 3 if found >= CLEAR else _NEARBY + position / len(records) / 2
             yield Choice(Row(record.label, None, record.fields, record.among), record.source, score, (at, position))
