@@ -71,6 +71,11 @@ def test_the_request_crosses_verbatim_with_the_message_that_it_answers(shelf):
     assert not shelf
 
 
+def test_a_long_question_loses_its_middle_but_no_part_of_a_word(shelf):
+    brief = complete(Brief(), [Spoke("339.85 " * 900 + "Agreed?"), Heard("Yes.")], keep=shelf.keep)
+    assert set(brief.meta.in_reply_to.split()) == {"339.85", "…", "Agreed?"}
+
+
 def test_an_identifier_is_labelled_with_the_users_words_or_with_the_question(shelf):
     steps = [Heard("My order is W-1009."), Spoke("And your account?"), Heard("88213"), Heard("Ticket number 7, thanks")]
     brief = complete(Brief(), steps, keep=shelf.keep)

@@ -39,7 +39,7 @@ def fit_texts(brief: B, request_ref: str | None, tokens: int, wanted: int, keep:
             "excerpts": {name: head(start, cap) + cut_mark(refs[texts[name]]) for name, start in cut.items()},
             "refs": tuple(refs.values()),
             "request_ref": ref,
-            "in_reply_to": _ends(brief.meta.in_reply_to, min(cap // 2, tokens // 10)),
+            "in_reply_to": _ends(brief.meta.in_reply_to, min(cap // 2, tokens // 8)),
         }
         return brief.model_copy(update={"request": request, "meta": brief.meta.model_copy(update=meta)})
 
@@ -59,4 +59,6 @@ def _ends(text: str, tokens: int) -> str:
         return text
     if tokens < _SHORTEST:
         return ""
-    return f"{head(text, tokens // 2 - 1)} … {head(text[-3 * tokens :][::-1], tokens // 2 - 1)[::-1]}"
+    start, end = head(text, tokens // 2 - 1), head(text[-3 * tokens :][::-1], tokens // 2 - 1)[::-1]
+    # Whole words only: half of an amount or an identifier is a false one.
+    return f"{start.rpartition(' ')[0] or start} … {end.partition(' ')[2] or end}"
