@@ -1,1 +1,53 @@
-"""Remit: a runtime for teams of LLM agents."""
+"""A runtime for teams of LLM agents, with typed, recorded and testable boundaries."""
+
+from remit.context.memory import Memory
+from remit.context.transcripts import brief_from_messages
+from remit.contracts.brief import Brief, Fact
+from remit.contracts.context import Context
+from remit.contracts.errors import NotFound, RemitError, StoreError, ThreadBusy, ToolError, UnknownOutcome, UsageError
+from remit.contracts.events import Event
+from remit.contracts.grounded import Grounded
+from remit.contracts.limits import Limits
+from remit.contracts.messages import Attachment
+from remit.contracts.outcomes import Done, Failed, Outcome, Question, Rejected
+from remit.contracts.policy import Policy
+from remit.contracts.runs import Pending, Run
+from remit.engine.agent import Agent, Require
+from remit.engine.flow import flow
+from remit.engine.task import Child, Task
+from remit.runtime import Runtime
+from remit.tools import tool
+
+__all__ = [
+    "Agent",
+    "Attachment",
+    "Brief",
+    "Child",
+    "Context",
+    "Done",
+    "Event",
+    "Fact",
+    "Failed",
+    "Grounded",
+    "Limits",
+    "Memory",
+    "NotFound",
+    "Outcome",
+    "Pending",
+    "Policy",
+    "Question",
+    "Rejected",
+    "RemitError",
+    "Require",
+    "Run",
+    "Runtime",
+    "StoreError",
+    "Task",
+    "ThreadBusy",
+    "ToolError",
+    "UnknownOutcome",
+    "UsageError",
+    "brief_from_messages",
+    "flow",
+    "tool",
+]

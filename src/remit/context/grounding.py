@@ -74,7 +74,9 @@ class Sources:
                 return needle.within(event.text)
             case ev.Briefed(trusted=True):
                 return needle.within(event.brief)
-            case ev.Returned(fault=None) if event.role in _RESULTS and (not event.private or event.task in self._owners):
+            case ev.Returned(fault=None) if event.role in _RESULTS and (
+                not event.private or event.task in self._owners
+            ):
                 if not needle.within(event.text):
                     return False
                 echoed = event.role != "question" and needle.within((await self.call_of(event))[0].arguments)

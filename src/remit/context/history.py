@@ -140,6 +140,7 @@ class TaskState:
             return
         self._cite(event.cites)
         standing.pins = standing.pins | event.pins
+        standing.succeeded += event.succeeded
         if event.via != "rejection":
             standing.brief = event.brief
             standing.goal = event.brief.get("goal") or standing.goal

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from remit.context.history import Entry, Slot, TaskState
+from remit.context.prompts import CLARIFICATION
 from remit.context.steps import Did, Heard, Spoke, Step
 from remit.contracts import events as ev
-from remit.contracts.brief import Action, AttachmentRef, RecordedBrief
+from remit.contracts.brief import Action, AttachmentRef, Fact, RecordedBrief
 
 # A call that the runtime sent back for repair is the sender's slip, and tells a receiver nothing.
 _WORTH_TELLING = (None, "error", "denied", "policy", "unknown")
@@ -21,6 +22,30 @@ def steps_of(task: TaskState, *, before: int | None = None) -> list[Step]:
 
 def steps_in(entries: Sequence[Entry]) -> list[Step]:
     return [step for entry in entries for step in _steps(entry)]
+
+
+def steps_since(task: TaskState, seq: int) -> list[Step]:
+    """What is news to somebody who last heard from the task at `seq`."""
+    if task.summary and task.summary.keep_from > seq:
+        return steps_of(task)
+    return steps_in([entry for entry in task.history if entry.event.seq > seq])
+
+
+def answers_in(entries: Sequence[Entry]) -> list[Fact]:
+    """What a child's caller told it, each with the question that it answers."""
+    facts, question = [], ""
+    for entry in entries:
+        if isinstance(entry.event, ev.Said) and entry.event.by == "caller":
+            facts.append(answer_fact(question, entry.event.text))
+            question = ""
+        for slot in entry.slots:
+            if slot.call.name == "ask" and slot.result and slot.result.fault is None:
+                question = str(slot.call.arguments.get("question", ""))
+    return facts
+
+
+def answer_fact(question: str, answer: str, source: str = "answer") -> Fact:
+    return Fact(text=CLARIFICATION.format(question=question, answer=answer) if question else answer, source=source)
 
 
 def _steps(entry: Entry) -> Iterator[Step]:

@@ -16,7 +16,7 @@ class Context:
     run_id: str = ""
     thread: str = ""
     path: tuple[str, ...] = ()
-    brief: Brief | None = None  # the one that started this piece of work, unless a user's message did
+    brief: Brief | None = None  # the latest that this agent was given
     succeeded: frozenset[str] = frozenset()  # the tools and children that have succeeded in this piece of work
     idempotency_key: str = ""  # in a tool: the same each time this one call is attempted
 

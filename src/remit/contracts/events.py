@@ -112,6 +112,7 @@ class Briefed(Event):
     cites: list[str] = []
     pins: Json = {}  # the thread's pins that are among its constraints
     trusted: bool = False  # written by the application, so its values are grounded
+    succeeded: list[str] = []  # the steps done by the task that this one replaces
 
 
 class Noted(Event):
@@ -166,6 +167,7 @@ class Started(Event):
     call: str
     role: Role
     children: list[str] = []
+    private: bool = False
 
 
 class ChildReport(Struct, omit_defaults=True):
@@ -184,6 +186,7 @@ class Returned(Event):
     ref: str | None = None
     fault: Fault | None = None
     private: bool = False
+    is_json: bool = False  # the tool returned a value, not text
     child: ChildReport | None = None
     outcome: Outcome | None = None  # a child's, for the replay of a flow
     cites: list[str] = []
@@ -203,6 +206,7 @@ class Decided(Event):
     verdict: Verdict
     text: str = ""
     by: str | None = None
+    decided_at: float | None = None  # when a person did, which may be long before the run took it up
 
 
 class Chose(Event):
@@ -242,7 +246,7 @@ class Standing(Struct, omit_defaults=True):
     run_id: str = ""  # in which this piece of work began
     constraints: list[str] = []  # the sender's, for this piece of work
     succeeded: list[str] = []
-    pins: Json = {}  # the thread's feedback that the task has been told
+    pins: Json = {}  # the thread's feedback that the task has been told; what is not pinned has no text
     cited: list[str] = []
     children: dict[str, str] = {}  # the status of each
     forked_from: list[tuple[str, int]] = []

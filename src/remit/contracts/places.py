@@ -30,6 +30,23 @@ def circle_of(task: str) -> tuple[str, str]:
     return parent, last.partition("~")[2]
 
 
+def family_of(task: str) -> tuple[str, str]:
+    """What a child's circle has in common with the clean tasks that replace it, whose tags end in .1, .2, ..."""
+    parent, tag = circle_of(task)
+    return parent, tag.partition(".")[0]
+
+
+def replacement_of(task: str) -> str:
+    parent, tag = circle_of(task)
+    first, _, number = tag.partition(".")
+    return child_task(parent, agent_of(task), f"{first}.{int(number or 0) + 1}")
+
+
+def is_within(task: str, child: str) -> bool:
+    """Whether a task is of that child's family, or below it."""
+    return bool(task) and (family_of(task) == family_of(child) or is_within(parent_of(task), child))
+
+
 def peer_task(task: str, agent: str) -> str:
     parent, tag = circle_of(task)
     return child_task(parent, agent, tag) if parent else root_task(agent)

@@ -1,0 +1,90 @@
+"""How an answer reaches the child that asked: in its conversation, or in a clean brief."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from remit.context.history import TaskState
+from remit.context.past import answer_fact, answers_in, steps_of
+from remit.context.steps import Did, Spoke, Step
+from remit.contracts import events as ev
+from remit.contracts.brief import Brief, Fact, Meta
+from remit.contracts.outcomes import Question
+from remit.contracts.places import replacement_of
+from remit.contracts.text import estimate_tokens, fingerprint
+from remit.engine.crossing import brief_for
+from remit.engine.flow import Flow
+from remit.engine.seat import Seat
+
+_CACHED_PRICE = 0.1  # of a fresh token
+_LEAST_STEPS_LEFT = 3
+_SHARE_READ_AGAIN = 0.3
+
+
+async def give_answer(parent: Seat, child: Seat, answer: str, begin: Callable[[], None]) -> None:
+    """`begin` records the start of the parent's call, in the same commit as the answer."""
+    question = child.task.outcome
+    assert isinstance(question, Question)
+    strategy: str = "converse" if isinstance(child.agent, Flow) else child.agent.on_question
+    why, clean = "", None
+    if strategy in ("refine", "auto"):
+        clean = await clean_brief(parent, child, answer_fact(question.question, answer))
+        if _wrote_in_private(child.task):
+            strategy, why = "converse", "a clean brief could not tell of its private writes"
+        elif strategy == "auto":
+            strategy, why = _cheaper(child.task, clean)
+    if strategy != "refine":
+        await parent.ask_policy("check_brief", Brief(goal=answer, reason=answer), child.agent.name)
+
+    await parent.check_limits()
+    begin()
+    child.record(ev.Chose(strategy, why))
+    if clean and strategy == "refine":
+        fresh = child.thread.new_task(replacement_of(child.task.id))
+        child.record(ev.Ended(next=fresh.id))
+        child.thread.record(clean, fresh.id)
+        return
+    said = child.record(ev.Said(answer, by="caller", ref=child.thread.new_ref()))
+    if strategy == "hybrid":
+        id = fingerprint(child.thread.name, said.seq, said.at)[:12]
+        child.record(ev.Learned(id, child.agent.name, question.question, answer))
+
+
+async def clean_brief(parent: Seat, child: Seat, *answers: Fact) -> ev.Briefed:
+    """The child's brief, with the answers to its questions and its finished calls, but none of its own words."""
+    given = child.brief or Brief()
+    facts = (*(f for f in given.facts if f.source != "lesson"), *answers_in(child.task.history), *answers)
+    blank = {"ids": (), "actions": (), "failures": (), "meta": Meta(original_goal=given.meta.original_goal)}
+    draft = given.model_copy(update=blank | {"facts": facts, "constraints": tuple(child.task.standing.constraints)})
+    steps = [_without_words(step) for step in steps_of(child.task) if _stands(step)]
+    # What a less trusted child found for itself, it may keep.
+    receiver = child.agent.replace(context="brief")
+    briefed = await brief_for(parent, receiver, draft, "delegation", steps, every_read=True)
+    briefed.succeeded = list(child.task.standing.succeeded)
+    return briefed
+
+
+def _stands(step: Step) -> bool:
+    return not isinstance(step, Spoke) and not (
+        isinstance(step, Did) and not step.ok and not step.write and not step.nested
+    )
+
+
+def _without_words(step: Step) -> Step:
+    return replace(step, reason="") if isinstance(step, Did) else step
+
+
+def _wrote_in_private(task: TaskState) -> bool:
+    return any(result.private and result.role != "read" for entry in task.history for result in entry.results)
+
+
+def _cheaper(task: TaskState, clean: ev.Briefed) -> tuple[str, str]:
+    """Conversing carries the whole context through each step that is left. Refining pays once to start again."""
+    turns = [entry.event for entry in task.history if isinstance(entry.event, ev.Replied)]
+    results = sum(estimate_tokens(result.text) for entry in task.history for result in entry.results)
+    context = results + sum(estimate_tokens(getattr(entry.event, "text", "")) for entry in task.history)
+    price = _CACHED_PRICE if any(turn.usage.cached_tokens for turn in turns) else 1
+    left = max(len(turns), _LEAST_STEPS_LEFT)
+    converse = round(context * price * left)
+    refine = round((estimate_tokens(clean.text) + results * _SHARE_READ_AGAIN) * (1 + price * (left - 1)))
+    why = f"after {len(turns)} steps, conversing would cost about {converse} tokens and refining about {refine}"
+    return "refine" if refine < converse else "converse", why

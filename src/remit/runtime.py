@@ -1,0 +1,191 @@
+"""The front door."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any, Self, TypedDict, Unpack
+
+from remit.contracts import events as ev
+from remit.contracts.brief import Brief
+from remit.contracts.errors import UsageError
+from remit.contracts.limits import Limits
+from remit.contracts.messages import Attachment
+from remit.contracts.policy import Policy
+from remit.contracts.runs import Pending, Run, pending_from
+from remit.contracts.text import Json
+from remit.engine.agent import Agent, AnyAgent, Output
+from remit.engine.blocking import run_blocking
+from remit.engine.lanes import stop
+from remit.engine.opening import IfBusy, Order, check_name, checked_text, new_id
+from remit.engine.runner import Runner
+from remit.engine.thread import Listener
+from remit.journal.store import Journal, open_journal
+from remit.models import Model
+from remit.models.resolve import resolve_model
+
+
+class RunOptions(TypedDict, total=False):
+    thread: str | None
+    run_id: str | None
+    metadata: Json | None
+    limits: Limits | None
+    if_busy: IfBusy
+    attachments: Sequence[Attachment]
+
+
+class Runtime:
+    """Runs agents, and keeps their journal. One instance serves any number of threads and event loops.
+
+    Args:
+        store: A path, ":memory:" or a postgresql:// URL. By default REMIT_STORE, else remit.db.
+        model: For the agents that name none. By default REMIT_MODEL, else the embedded model if it is installed.
+        limits: For the runs that give none.
+        deps: A function from a run's metadata to what its tools need. It is called again whenever a run is resumed.
+        policy: The application's say in every run.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        model: Any = None,
+        limits: Limits = Limits(),  # noqa: B008
+        deps: Callable[[Json], Any] | None = None,
+        policy: Policy | None = None,
+    ) -> None:
+        if not (deps is None or callable(deps)):
+            raise UsageError("deps must be a function of a run's metadata, such as `lambda metadata: database`.")
+        if not (policy is None or isinstance(policy, Policy)):
+            raise UsageError(f"policy must be an instance of a subclass of remit.Policy, not {policy!r}.")
+        self._model, self._limits = model, limits
+        self._models: dict[object, tuple[Any, Model]] = {}
+        self._journal = open_journal(store)
+        self._runner = Runner(journal=self._journal, model_for=self._model_for, deps=deps, policy=policy)
+
+    async def run(
+        self,
+        agent: Agent[Output],
+        input: str | Brief,
+        *,
+        on_event: Listener | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Run[Output]:
+        """Give a thread its next input, and work until the run ends or has to wait for a person.
+
+        Args:
+            agent: The team's root, whichever of its agents holds the thread.
+            thread: The conversation to continue. By default a new one.
+            run_id: Calling again with the same id continues that run, so a client may retry safely.
+            metadata: JSON that is stored with the run, for `deps` and tools.
+            if_busy: "error", "queue" or "supersede", for a thread whose last run is running or waiting.
+            on_event: Called with each event as it happens. It must not block.
+        """
+        return await self._runner.start(agent, self._order(input, options), on_event)
+
+    def run_sync(
+        self,
+        agent: Agent[Output],
+        input: str | Brief,
+        *,
+        on_event: Listener | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Run[Output]:
+        """`run`, for code that is not async. It works inside a running loop too, such as a notebook's."""
+        return run_blocking(lambda: self.run(agent, input, on_event=on_event, **options))
+
+    async def stream(
+        self, agent: AnyAgent, input: str | Brief, **options: Unpack[RunOptions]
+    ) -> AsyncIterator[ev.Event]:
+        """`run`, as its events. The run never waits for their reader; leaving early interrupts it, resumably."""
+        events: asyncio.Queue[ev.Event | None] = asyncio.Queue()
+        running = asyncio.create_task(self.run(agent, input, on_event=events.put_nowait, **options))
+        running.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            last = None
+            while event := await events.get():
+                yield (last := event)
+            run = running.result()
+            if last is None:  # it had nothing left to do, and its reader still has to learn how it stands
+                yield (await self._journal.run_events(run.id))[-1]
+        finally:
+            await stop([running])
+
+    async def resume(self, agent: Agent[Output], run_id: str, *, on_event: Listener | None = None) -> Run[Output]:
+        """Go on with a run after a decision, a crash or an outage. One that has ended is returned as it is."""
+        return await self._runner.resume(agent, run_id, on_event)
+
+    async def get(self, run_id: str) -> Run[Any]:
+        return await self._runner.get(run_id)
+
+    async def cancel(self, run_id: str) -> Run[Any]:
+        """Stop a run, in whichever process it is, and wait until it has stopped."""
+        return await self._runner.cancel(run_id)
+
+    async def pending(self, thread: str | None = None) -> list[Pending]:
+        """What runs are waiting for, oldest first."""
+        return [pending_from(paused) for paused in await self._journal.inbox.pending(thread=thread)]
+
+    async def approve(self, id: str, *, by: str | None = None) -> Pending:
+        """Let one gated call run. Like the other decisions it is final, and is acted on when the run is resumed."""
+        return await self._decide(id, "approve", "", by)
+
+    async def deny(self, id: str, reason: str = "no reason given", *, by: str | None = None) -> Pending:
+        """Refuse a call, decline a question, or give up on a write whose outcome is unknown."""
+        return await self._decide(id, "deny", self._text("The reason", reason), by)
+
+    async def answer(self, id: str, text: str, *, by: str | None = None) -> Pending:
+        """Answer a question, or say what an interrupted write did."""
+        return await self._decide(id, "answer", self._text("The answer", text), by)
+
+    async def retry(self, id: str, *, by: str | None = None) -> Pending:
+        """Run an interrupted write again, once you know that it did not take effect."""
+        return await self._decide(id, "retry", "", by)
+
+    async def tell(self, thread: str, text: str, *, pin: bool = True) -> str:
+        """Give a thread's agents feedback, from their next step on. Unpinned, it lasts for one run. Returns its id."""
+        check_name("thread", thread)
+        told = ev.Told(new_id(), self._text("The feedback", text), pin)
+        await self._journal.inbox.tell(thread, told)
+        return told.id
+
+    async def withdraw(self, id: str) -> None:
+        await self._journal.inbox.withdraw(id)
+
+    async def aclose(self) -> None:
+        await self._journal.database.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def _order(self, input: str | Brief, options: RunOptions) -> Order:
+        if unknown := options.keys() - RunOptions.__annotations__.keys():
+            raise TypeError(f"A run has no option {unknown.pop()!r}. It has: {', '.join(RunOptions.__annotations__)}.")
+        given: Json = {"limits": self._limits} | {name: value for name, value in options.items() if value is not None}
+        return Order(input=input, **given)
+
+    async def _decide(self, id: str, verdict: ev.Verdict, text: str, by: str | None) -> Pending:
+        if by is not None:
+            check_name("by", by)
+        return pending_from(await self._journal.inbox.decide(ev.Decided(id, verdict, text, by)))
+
+    def _text(self, what: str, text: str) -> str:
+        text = checked_text(what, text)
+        return self._runner.redact(text) if self._runner.redact else text
+
+    def _model_for(self, spec: Any) -> Model:
+        spec = self._model if spec is None else spec
+        key = spec if isinstance(spec, str | None) else id(spec)
+        if key not in self._models:
+            model: Model = resolve_model(spec)
+            if model is spec:
+                return model
+            self._models[key] = spec, model  # holding the spec keeps its id from being reused
+        return self._models[key][1]
+
+
+def journal_of(runtime: Runtime) -> Journal:
+    """For Remit's own commands and routes. The journal's interface is not public."""
+    return runtime._journal
