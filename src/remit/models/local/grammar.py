@@ -23,7 +23,6 @@ number ::= integer ("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,3})?
 boolean ::= "true" | "false"
 null ::= "null"
 """
-PROSE = r"root ::= [^<\[{ \n] [^<]*"  # text in which no call can start
 _SCALARS = ("string", "integer", "number", "boolean", "null")
 
 

@@ -1,4 +1,8 @@
-"""How a request is put to a small model: tools in the system message, calls and results as plain turns."""
+"""How a request is put to a small model: as a choice of one action at a time, after a worked example.
+
+Offered tools in its own trained notation, SmolLM2 either calls one on every turn or on none. The example shows it
+what it was never taught: to ask for what is missing, to use a result, and to stop.
+"""
 
 import json
 from collections.abc import Sequence
@@ -19,33 +23,51 @@ from remit.contracts.text import Json
 from remit.models.attachments import as_text, unusable
 from remit.models.local.grammar import resolve
 
-# The notation of calls is the one that SmolLM2 was trained on, and close to that of Qwen and Hermes.
-CALL_TAG = "<tool_call>"
-CALL_START = CALL_TAG + '[{"name": "'
-CALL_MIDDLE = '", "arguments":'
-CALL_END = "}]</tool_call>"
-
-SYSTEM = """{instructions}
-
-You have access to the following tools:
-{tools}
-
-To call a tool, write:
-<tool_call>[{{"name": "tool_name", "arguments": {{"argument": "value"}}}}]</tool_call>
-Call one tool at a time. When no tool is needed, answer the user in plain words."""
-RESULT = "Result of {tool}: {text}"
-ERROR = "Error from {tool}: {text}"
+MARK = "`"  # on each side of an action's name
+CUE = "\nNext action?"
+JOB = "New conversation.\nInstructions: {instructions}\nActions:\n{tools}\n- {answer}: Write to the user."
+EXAMPLE = [
+    ("system", "You choose an agent's next action."),
+    (
+        "user",
+        "Instructions: You book tables at restaurants.\nActions:\n- search(town: string): Find restaurants.\n"
+        "- book(restaurant_id: string): Book a table.\n- answer: Write to the user.\n\n"
+        f"User: I would like a table for tonight.{CUE}",
+    ),
+    ("assistant", "`answer` Gladly. In which town?"),
+    ("user", f"User: Lyon{CUE}"),
+    ("assistant", '`search` {"town": "Lyon"}'),
+    ("user", f'search returned: [{{"restaurant_id": "R7", "name": "Chez Paul"}}]{CUE}'),
+    ("assistant", '`book` {"restaurant_id": "R7"}'),
+    ("user", f"book returned: Booked for 8 pm.{CUE}"),
+    ("assistant", "`answer` Your table at Chez Paul is booked for 8 pm."),
+]
 
 _LONGEST_NESTING = 4
 
 
 def conversation(request: Request, tools: Sequence[ToolSpec]) -> list[tuple[str, str]]:
     """The request as (role, text) pairs."""
-    system = request.instructions
-    if tools:
-        system = SYSTEM.format(instructions=system, tools="\n".join(map(describe, tools))).lstrip()
-    turns = [_turn(message) for message in request.messages]
-    return [("system", system), *turns] if system else turns
+    if not tools:
+        system = [("system", request.instructions)] if request.instructions else []
+        return system + [_plain_turn(message) for message in request.messages]
+    answer = answer_action(tools)
+    job = JOB.format(instructions=request.instructions, tools="\n".join(map(describe, tools)), answer=answer)
+    turns = [("user", job), *(_action_turn(message, answer) for message in request.messages)]
+    next_roles = [*(role for role, _ in turns[1:]), "assistant"]
+    return EXAMPLE + [
+        (role, text + CUE if (role, next_role) == ("user", "assistant") else text)
+        for (role, text), next_role in zip(turns, next_roles, strict=True)
+    ]
+
+
+def answer_action(tools: Sequence[ToolSpec]) -> str:
+    """The name of the action that is not a call. No tool's name holds a space."""
+    return "answer in words" if any(tool.name == "answer" for tool in tools) else "answer"
+
+
+def action(name: str) -> str:
+    return f"{MARK}{name}{MARK}"
 
 
 def without_bookkeeping(tool: ToolSpec) -> ToolSpec:
@@ -86,12 +108,21 @@ def spent_calls(messages: Sequence[Message]) -> list[Call]:
     return spent
 
 
-def _turn(message: Message) -> tuple[str, str]:
+def _action_turn(message: Message, answer: str) -> tuple[str, str]:
+    role, text = _plain_turn(message)
+    if isinstance(message, UserMessage):
+        return role, f"User: {text}"
+    if isinstance(message, AssistantMessage) and message.text:
+        return role, f"{action(answer)} {text}"
+    return role, text
+
+
+def _plain_turn(message: Message) -> tuple[str, str]:
     if isinstance(message, AssistantMessage):
-        calls = (f"{CALL_START}{call.name}{CALL_MIDDLE} {_json(call.arguments)}{CALL_END}" for call in message.calls)
+        calls = (f"{action(call.name)} {_json(call.arguments)}" for call in message.calls)
         return "assistant", "\n".join(filter(None, [message.text, *calls]))
     if isinstance(message, ToolMessage):
-        return "user", (ERROR if message.is_error else RESULT).format(tool=message.tool, text=message.text)
+        return "user", f"{message.tool} {'failed' if message.is_error else 'returned'}: {message.text}"
     attachments = message.attachments if isinstance(message, UserMessage) else ()
     return "user", "\n\n".join([*map(_document, attachments), message.text])
 
