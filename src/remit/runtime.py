@@ -7,7 +7,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
-from remit.contracts.errors import UsageError
+from remit.contracts.errors import NotFound, UsageError
 from remit.contracts.limits import Limits
 from remit.contracts.messages import Attachment
 from remit.contracts.policy import Policy
@@ -57,6 +57,7 @@ class Runtime:
             raise UsageError("deps must be a function of a run's metadata, such as `lambda metadata: database`.")
         if not (policy is None or isinstance(policy, Policy)):
             raise UsageError(f"policy must be an instance of a subclass of remit.Policy, not {policy!r}.")
+        self._options: Json = {"store": store, "model": model, "limits": limits, "deps": deps, "policy": policy}
         self._model, self._limits = model, limits
         self._models: dict[object, tuple[Any, Model]] = {}
         self._journal = open_journal(store)
@@ -151,6 +152,11 @@ class Runtime:
     async def withdraw(self, id: str) -> None:
         await self._journal.inbox.withdraw(id)
 
+    async def delete_thread(self, thread: str) -> None:
+        """Erase a thread with its runs, requests, feedback and lessons. Raises `ThreadBusy` while a run is at work."""
+        await self._erase(thread)
+        await self._journal.database.scrub()
+
     async def aclose(self) -> None:
         await self._journal.database.close()
 
@@ -159,6 +165,14 @@ class Runtime:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    async def _erase(self, name: str) -> None:
+        check_name("thread", name)
+        async with self._runner.writers.hold(name) as thread:
+            await self._journal.erase(thread.lease)
+        self._runner.writers.forget(name)
+        if not (thread.lease.last_seq or thread.lease.mail):  # claiming it was what created it
+            raise NotFound(f"There is no thread {name!r} in this store.")
 
     def _order(self, input: str | Brief, options: RunOptions) -> Order:
         if unknown := options.keys() - RunOptions.__annotations__.keys():
@@ -189,3 +203,12 @@ class Runtime:
 def journal_of(runtime: Runtime) -> Journal:
     """For Remit's own commands and routes. The journal's interface is not public."""
     return runtime._journal
+
+
+def variant_of(runtime: Runtime, **changes: Any) -> Runtime:
+    """A new runtime with the same options but for `changes`, as when a command overrides an app file's own."""
+    return Runtime(**runtime._options | changes)
+
+
+def limits_of(runtime: Runtime) -> Limits:
+    return runtime._limits

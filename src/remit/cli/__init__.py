@@ -1,0 +1,47 @@
+"""The `remit` command. Each module holds a group of commands, and imports what is slow only when one of them runs."""
+
+import io
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from remit.cli import running
+from remit.cli.output import FAILED, USAGE, note
+from remit.contracts.errors import RemitError, UsageError
+
+
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        """Remit's errors are written to be read, so no command shows a traceback for one."""
+        try:
+            return super().invoke(context)
+        except RemitError as error:
+            note(f"Error: {error}", "red")
+            raise typer.Exit(USAGE if isinstance(error, UsageError) else FAILED) from None
+
+
+app = typer.Typer(
+    name="remit", cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+
+
+@app.callback()
+def _remit() -> None:
+    """Run teams of LLM agents, decide what they wait for, and see what crossed between them."""
+
+
+def _add(panel: str, *commands: Any) -> None:
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+_add("Run", running.run)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a model may write what the locale cannot
+    app(prog_name="remit")

@@ -1,0 +1,132 @@
+"""One command's time with a team: it shows the work, asks a person where it can, and reports how each run stands."""
+
+import asyncio
+import json
+import shlex
+import sys
+from collections.abc import Coroutine
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar, Unpack
+
+import typer
+
+from remit.cli import requests
+from remit.cli.live import LiveView
+from remit.cli.loading import App
+from remit.cli.output import DONE, FAILED, INTERRUPTED, WAITING, note, print_json, say
+from remit.contracts import events as ev
+from remit.contracts.errors import NotFound, UsageError
+from remit.contracts.outcomes import Failed
+from remit.contracts.runs import UNFINISHED, Run
+from remit.engine.opening import new_id
+from remit.runtime import RunOptions, journal_of
+
+_T = TypeVar("_T")
+
+
+@dataclass
+class Sitting:
+    """Its event loop runs only inside `wait`, so that prompts and Ctrl-C behave as in any plain program."""
+
+    app: App
+    file: str
+    store: str | None = None  # these two as they were typed, for the commands that it suggests
+    model: str | None = None
+    as_json: bool = False
+    quiet: bool = False
+    asks: bool = True
+    _loop: asyncio.Runner = field(default_factory=asyncio.Runner)
+    _view: LiveView = field(default_factory=LiveView)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._loop.close()
+
+    def wait(self, work: Coroutine[Any, Any, _T]) -> _T:
+        with redirect_stdout(sys.stderr):  # what tools print is not the command's result
+            return self._loop.run(work)
+
+    def run(self, text: str, **options: Unpack[RunOptions]) -> Run[Any]:
+        run_id = options["run_id"] = options.get("run_id") or new_id()
+        listener = None if self.quiet else self._view
+        return self._see_through(run_id, self.app.runtime.run(self.app.agent, text, on_event=listener, **options))
+
+    def resume(self, run_id: str) -> Run[Any]:
+        return self._see_through(run_id, self._resuming(run_id))
+
+    def report(self, run: Run[Any], *, one_line: bool = False) -> int:
+        """Print how the run stands, and give the exit code for that."""
+        if self.as_json:
+            print_json(run.to_json(), indent=None if one_line else 2)
+        elif run.status == "done":
+            self._print_output(run)
+        if run.status == "done":
+            return DONE
+        if run.status in UNFINISHED:
+            self._explain_wait(run)
+            return WAITING
+        note(f"Run {run.id} {'was ' * (run.status != 'failed')}{run.status}: {run.error}", "red")
+        *_, last = self.wait(journal_of(self.app.runtime).run_events(run.id))
+        if isinstance(last, ev.RunStopped) and isinstance(last.outcome, Failed) and last.outcome.resumable:
+            note(f"Once that is mended, go on with: {self._resume_command(run.id)}")
+        return FAILED
+
+    def _resuming(self, run_id: str) -> Coroutine[Any, Any, Run[Any]]:
+        return self.app.runtime.resume(self.app.agent, run_id, on_event=None if self.quiet else self._view)
+
+    def _see_through(self, run_id: str, work: Coroutine[Any, Any, Run[Any]]) -> Run[Any]:
+        try:
+            run = self.wait(work)
+            while run.pending and self.asks and requests.is_attended() and self._ask_about(run):
+                run = self.wait(self._resuming(run.id))
+            return run
+        except KeyboardInterrupt:
+            self._view.close()
+            try:
+                self.wait(journal_of(self.app.runtime).run(run_id))
+            except NotFound:
+                note("\nInterrupted before the run began.", "yellow")
+            else:
+                note(f"\nInterrupted. Go on with: {self._resume_command(run_id)}", "yellow")
+            raise typer.Exit(INTERRUPTED) from None
+
+    def _ask_about(self, run: Run[Any]) -> bool:
+        """Whether anything was decided."""
+        decided = False
+        for request in run.pending:
+            if decision := requests.ask(self.app.runtime, request):
+                decided = True
+                try:
+                    self.wait(decision)
+                except UsageError as error:  # somebody else was quicker, say
+                    note(str(error), "red")
+        return decided
+
+    def _print_output(self, run: Run[Any]) -> None:
+        if not isinstance(run.output, str):
+            say(json.dumps(run.to_json()["output"], indent=2, ensure_ascii=False))
+        elif not (sys.stdout.isatty() and run.output.strip() == self._view.last_words):
+            say(run.output)
+
+    def _explain_wait(self, run: Run[Any]) -> None:
+        note(f"\nRun {run.id} is {run.status}.", "yellow", bold=True)
+        has_own_store = not self.store and getattr(self.app.module, "runtime", None) is self.app.runtime
+        where = self._option("--app", self.file) if has_own_store else self._option("--store", self.store)
+        for request in run.pending:
+            note(requests.describe(request), "yellow")
+            for command in requests.commands_for(request):
+                note(f"    remit {command}{where}")
+        note(f"Then go on with: {self._resume_command(run.id)}")
+
+    def _resume_command(self, run_id: str) -> str:
+        options = self._option("--store", self.store) + self._option("--model", self.model)
+        return f"remit resume {shlex.join([self.file, run_id])}{options}"
+
+    @staticmethod
+    def _option(name: str, value: str | None) -> str:
+        if value and "://" in value:  # it may hold a password, and this may be a log
+            value = "URL"
+        return f" {name} {shlex.quote(value)}" if value else ""
