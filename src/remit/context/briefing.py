@@ -25,7 +25,8 @@ def complete(draft: B, steps: Sequence[Step], *, tokens: int = BRIEF_TOKENS, kee
     Earlier briefs among the steps are carried forward. `keep` is called only for what does not fit in `tokens`.
     With `every_read`, all reads are cited while the budget lasts, rather than only the latest.
     """
-    past = [*steps, Brief(ids=draft.ids, actions=draft.actions, failures=draft.failures, attachments=draft.attachments)]
+    held = {name: parts for name in _PARTS if name != "facts" and (parts := getattr(draft, name))}
+    past = [*steps, Brief(**held)] if held else steps
     ledger = Ledger(past)
     offered = offers(draft, past, ledger, tokens, every_read)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from remit.context.history import Entry, Slot, TaskState
 from remit.context.prompts import CLARIFICATION
-from remit.context.steps import Did, Heard, Spoke, Step
+from remit.context.steps import Did, Heard, Spoke, Step, Summary
 from remit.contracts import events as ev
 from remit.contracts.brief import Action, AttachmentRef, Fact, RecordedBrief
 
@@ -16,7 +16,7 @@ def steps_of(task: TaskState, *, before: int | None = None) -> list[Step]:
     """The summary, then whatever it does not cover."""
     start = task.summary.fresh_from if task.summary else 0
     entries = [e for e in task.history if start <= e.event.seq and (before is None or e.event.seq < before)]
-    summary: list[Step] = [RecordedBrief.model_validate(task.summary.brief)] if task.summary else []
+    summary: list[Step] = [Summary.model_validate(task.summary.brief)] if task.summary else []
     return summary + steps_in(entries)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from remit.contracts.brief import Action, AttachmentRef, Brief
+from remit.contracts.brief import Action, AttachmentRef, Brief, RecordedBrief
 from remit.contracts.text import Json
 
 
@@ -37,5 +37,9 @@ class Did:
     nested: tuple[Action, ...] = ()  # the writes that a child made
 
 
-# A brief among the steps is one that the task received, or its own summary of older steps.
+class Summary(RecordedBrief):
+    """A task's brief to itself, which stands for the steps that were compacted."""
+
+
+# Any other brief among the steps is one that the task received.
 Step = Heard | Spoke | Did | Brief

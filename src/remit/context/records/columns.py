@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from remit.context.records.discussion import Discussion, terms_of
+from remit.context.records.discussion import Discussion
 from remit.context.records.rows import Row, holds_identifier
 from remit.contracts.text import Json
 
@@ -29,6 +29,8 @@ class Columns:
     discussion: Discussion
 
     def trim(self, row: Row) -> Json:
+        if len(row.fields) == 1:
+            return row.fields
         kept = {
             key: self._asked_for(value)
             for key, value in row.fields.items()
@@ -62,7 +64,7 @@ class Columns:
         """Whether a value in a column was mentioned, or describes a pick, as the options of a variant do."""
         if type(values[0]) is dict and any(row.among > 1 for row in self.picked):
             return True
-        return any(self.discussion.mentions(term) for term in terms_of(values) if len(str(term)) > 2)
+        return any(len(str(term)) > 2 for value in values for term in self.discussion.terms_in(value))
 
     def _asked_for(self, value: Any) -> Any:
         """Of a table of figures, such as prices by class, those that were last mentioned."""

@@ -35,6 +35,7 @@ class Discussion:
             for word in {*_WORD.findall(message), *prices}:
                 self._words[word] = self._words.get(word, 0) | bit
         self._known: dict[Any, int] = {}
+        self._terms: dict[str, list[Any]] = {}
 
     def mentions(self, value: Any) -> int:
         """The messages that hold every word of a scalar."""
@@ -42,6 +43,14 @@ class Discussion:
         if found is None:
             found = self._known[value] = self._find(value)
         return found
+
+    def terms_in(self, value: Any) -> list[Any]:
+        """Those of the terms of a field's value that were mentioned."""
+        if type(value) is not str:
+            return list(filter(self.mentions, terms_of([value])))
+        if value not in self._terms:  # the rows of a list share many values
+            self._terms[value] = list(filter(self.mentions, terms_of([value])))
+        return self._terms[value]
 
     def spoken_of(self, value: Any) -> bool:
         """Whether anybody named a scalar in words, rather than only passing it to a tool."""

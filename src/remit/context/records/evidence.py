@@ -20,7 +20,7 @@ def weigh(results: Sequence[Result], discussion: Discussion) -> Evidence:
         # That a record was asked for by some value does not show that it was the one wanted.
         asked = {term for term in terms_of(result.call.arguments.values()) if not discussion.spoken_of(term)}
         for row in result.rows:
-            terms = set(filter(discussion.mentions, terms_of(row.fields.values())))
+            terms = set().union(*map(discussion.terms_in, row.fields.values()))
             rivals[result.call.tool, row.label][row] = terms - asked
     evidence: Evidence = {}
     for mentioned in rivals.values():

@@ -23,7 +23,7 @@ _KEY_VALUE = re.compile(r"[\s*•-]{0,12}([^\W\d][\w ./#-]{0,39}?)\**(?::\**\s| 
 _ASSIGNMENT = re.compile(r"(?<![^\s,;(])([A-Za-z_][\w.-]{0,39})=(\"[^\"]{0,400}\"|'[^']{0,400}'|[^\s,;]+)")
 _NEXT_PAIR = re.compile(r"[,;|] (?=[^\W\d][\w -]{0,39}: )")
 _ENUM = re.compile(r"<\w{1,60}\.(\w{1,60}): [^<>]{1,60}>")
-_SENTENCE_END = re.compile(r"(?<=[.!?;])\s")
+_SENTENCE_END = re.compile(r"\s(?<=[.!?;]\s)")
 _SECTION = re.compile(r"[a-z]\w{0,39}:")
 _HTML = re.compile(r"<!doctype html|<html", re.IGNORECASE)
 _LINK = re.compile(r"<a\s[^<>]{0,300}?href=[\"']([^\"'<>]++)[^<>]*>([^<]*)", re.IGNORECASE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from remit.context.records.discussion import Discussion
 from remit.context.records.formats import PROSE
 from remit.context.records.rows import SHORT, Row, rows_of
-from remit.context.steps import Did, Spoke, Step
+from remit.context.steps import Did, Spoke, Step, Summary
 
 Calls = Sequence[tuple[int, Did]]  # each with its position among the steps
 
@@ -50,18 +50,20 @@ class Result:
 
 
 def read(steps: Sequence[Step], calls: Calls, discussion: Discussion, *, long: bool) -> list[Result]:
-    """The results that hold records, in order."""
+    """The results that hold records, in order. A `long` task, or one that has been compacted, is only skimmed."""
     calls = [(at, call) for at, call in calls if call.result]
     spoke = next((at for at in reversed(range(len(steps))) if isinstance(steps[at], Spoke)), -1)
-    chosen = _skimmed(calls, spoke, discussion) if long else calls
+    if steps and isinstance(steps[0], Summary):
+        chosen = _skimmed(calls, spoke, discussion)
+    else:  # the first result often says who the user is
+        chosen = calls[:1] + _skimmed(calls[1:], spoke, discussion) if long else calls
     ages = {at: age for age, (at, _) in enumerate(reversed(calls))}
     return [Result(at, call, rows, at > spoke, ages[at]) for at, call in chosen if (rows := _rows(call, discussion))]
 
 
-def _skimmed(calls: Calls, spoke: int, discussion: Discussion) -> Calls:
-    """The latest results, the first, the last of each tool, and any that hold what is being named."""
-    chosen = dict(calls[:1])
-    chosen |= _latest([entry for entry in calls if entry[0] > spoke], _UNSEEN_PAGES)
+def _skimmed(calls: Calls, spoke: int, discussion: Discussion) -> list[tuple[int, Did]]:
+    """The latest results, the last of each tool, and any that hold what is being named."""
+    chosen = dict(_latest([entry for entry in calls if entry[0] > spoke], _UNSEEN_PAGES))
     chosen |= _latest([entry for entry in calls if entry[0] < spoke], _SEEN_PAGES)
     chosen |= sorted({call.tool: (at, call) for at, call in calls}.values())[-_TOOLS:]
     for name in discussion.identifiers[:4]:
