@@ -1,7 +1,7 @@
 """A runtime for teams of LLM agents, with typed, recorded and testable boundaries."""
 
 from remit.context.memory import Memory
-from remit.context.transcripts import brief_from_messages
+from remit.context.transcripts import brief_from_messages, render_brief
 from remit.contracts.brief import Brief, Fact
 from remit.contracts.context import Context
 from remit.contracts.errors import NotFound, RemitError, StoreError, ThreadBusy, ToolError, UnknownOutcome, UsageError
@@ -49,5 +49,6 @@ __all__ = [
     "UsageError",
     "brief_from_messages",
     "flow",
+    "render_brief",
     "tool",
 ]

@@ -3,7 +3,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from remit.context.transcripts import brief_from_messages, render_brief
+from remit import brief_from_messages, render_brief
 from remit.contracts.brief import cited_refs
 from remit.contracts.errors import UsageError
 from remit.contracts.text import estimate_tokens
@@ -96,6 +96,11 @@ def test_errors_are_failures_and_unanswered_calls_are_not_actions():
     brief = brief_from_messages(messages)
     assert not brief.actions
     assert [(f.what, f.arguments, f.reason) for f in brief.failures] == [("find", {"input": "{not json"}, "Bad")]
+
+
+def test_a_result_without_an_id_answers_the_oldest_open_call():
+    messages = [{key: value for key, value in message.items() if key != "tool_call_id"} for message in CHAT]
+    assert brief_from_messages(messages) == brief_from_messages(CHAT)
 
 
 def test_over_budget_nothing_points_at_a_journal():
