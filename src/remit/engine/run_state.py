@@ -9,6 +9,7 @@ from remit.contracts.messages import NO_USAGE, Call, Usage
 from remit.contracts.outcomes import Failed, Outcome, Rejected
 from remit.contracts.places import family_of, parent_of
 from remit.contracts.text import fingerprint
+from remit.engine.tally import Tally
 
 
 @dataclass(slots=True)
@@ -39,6 +40,7 @@ class RunState:
         self.open_tasks: dict[str, None] = {}
         self.told: set[str] = set()  # the feedback that somebody has seen
         self.unreported: dict[tuple[str, str], list[Finished]] = {}  # by family: calls that a parent has yet to hear of
+        self.tally = Tally()
         self._known: set[object] = set()
         self._calls: dict[tuple[str, str], Call] = {}
         self._forking: set[str] = set()
@@ -59,6 +61,7 @@ class RunState:
         return self.status in ("running", "waiting") or (isinstance(self.outcome, Failed) and self.outcome.resumable)
 
     def apply(self, event: ev.Event) -> None:
+        self.tally.apply(event)
         match event:
             case ev.Replied():
                 self._spend(event.agent, event.usage, event.estimate)

@@ -68,6 +68,7 @@ class Supervisor:
             thread.take(mail)
         seconds = round(time.monotonic() - self._began, 4)
         thread.record(ev.RunStopped(_status(outcome), outcome, run.usage, seconds), run.holder, sync=True)
+        thread.lease.tally = run.tally.encode()
         await thread.flush()
 
     async def _watch(self, session: Session, work: asyncio.Task[None]) -> None:

@@ -35,6 +35,7 @@ class Lease:
         self.last_run: RunRow | None = None
         self.pins: list[ev.Event] = []
         self.mail: list[Mail] = []
+        self.tally: str | None = None  # the counts of the run that is about to stop
         if epoch > 1:
             self._look(connection)
         self._run = self.last_run.number if self.last_run else None
@@ -132,10 +133,11 @@ class Lease:
                     "UPDATE runs SET status = 'running', stopped = NULL, last_seq = NULL WHERE number = ?", (self._run,)
                 )
             case ev.RunStopped(usage=usage):
+                spent = usage.total_tokens, usage.cost
                 connection.execute(
-                    """UPDATE runs SET status = ?, task = ?, stopped = ?, last_seq = ?, tokens = ?, cost = ?
+                    """UPDATE runs SET status = ?, task = ?, stopped = ?, last_seq = ?, tokens = ?, cost = ?, tally = ?
                        WHERE number = ?""",
-                    (event.status, event.task, event.at, event.seq, usage.total_tokens, usage.cost, self._run),
+                    (event.status, event.task, event.at, event.seq, *spent, self.tally, self._run),
                 )
             case ev.Paused():
                 connection.execute("INSERT INTO pending VALUES (?, ?, ?)", (event.id, self.number, event.seq))

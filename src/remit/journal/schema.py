@@ -18,7 +18,7 @@ MIGRATIONS: list[Sequence[str]] = [
         """CREATE TABLE runs (
             number {key}, id TEXT NOT NULL UNIQUE, thread BIGINT NOT NULL, root TEXT NOT NULL, task TEXT NOT NULL,
             status TEXT NOT NULL, input TEXT NOT NULL, started {real} NOT NULL, stopped {real},
-            first_seq BIGINT, last_seq BIGINT, tokens BIGINT, cost {real})""",
+            first_seq BIGINT, last_seq BIGINT, tokens BIGINT, cost {real}, tally TEXT)""",
         "CREATE INDEX runs_by_thread ON runs (thread, first_seq)",
         """CREATE TABLE events (
             thread BIGINT NOT NULL, seq BIGINT NOT NULL, run BIGINT, task TEXT NOT NULL, kind TEXT NOT NULL,

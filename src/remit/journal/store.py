@@ -56,6 +56,21 @@ class Journal:
         rest = f"WHERE {where} ORDER BY r.number DESC LIMIT ?"
         return await self.database.read(lambda connection: select_runs(connection, rest, [*values, limit]))
 
+    async def tallies(
+        self, *, root: str | None, thread: str | None, since: float | None, before: int | None, limit: int
+    ) -> list[tuple[int, str, str | None]]:
+        """The number, status and stored counts of runs, newest first."""
+        where, values = _conditions(
+            {
+                "number < ?": before or _END,
+                "root = ?": root,
+                "thread = (SELECT number FROM threads WHERE name = ?)": thread,
+                "started >= ?": since,
+            }
+        )
+        select = f"SELECT number, status, tally FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
+        return await self.database.read(lambda connection: connection.execute(select, [*values, limit]).fetchall())
+
     async def run_events(self, run_id: str, *, after: int = 0) -> list[Event]:
         def work(connection: Connection) -> list[Event]:
             select = "SELECT thread, number, first_seq, last_seq FROM runs WHERE id = ?"

@@ -1,0 +1,1 @@
+"""What the journal can tell: traces, statistics, advice, evaluation and replay."""
