@@ -8,6 +8,7 @@ from remit.contracts import events as ev
 from remit.contracts.brief import Fact, ref_number
 from remit.contracts.grounded import Claims
 from remit.contracts.text import shorten, to_json
+from remit.engine.flow import Flow
 from remit.engine.seat import Refusal, Seat
 
 _MOST_FACTS = 50
@@ -41,8 +42,10 @@ async def ground(seat: Seat, claims: Claims) -> None:
 
 async def verify(seat: Seat, facts: Sequence[Fact]) -> tuple[Fact, ...]:
     """The facts, marked by whether their sources hold their evidence. One that a private tool gave is dropped."""
-    received = seat.brief.facts if seat.brief else ()
-    checked = [fact if fact in received else await _verified(seat, fact) for fact in facts[:_MOST_FACTS]]
+    settled = [*(seat.brief.facts if seat.brief else ())]
+    if isinstance(seat.agent, Flow):  # the application may say what was answered; a model may not
+        settled += [fact for fact in facts if fact.source == "answer"]
+    checked = [fact if fact in settled else await _verified(seat, fact) for fact in facts[:_MOST_FACTS]]
     unchecked = [Fact(text=fact.text) for fact in facts[_MOST_FACTS:]]
     return tuple(fact for fact in (*checked, *unchecked) if fact)
 
