@@ -39,6 +39,7 @@ class Thread:
         self.redact = redact
         self._tasks = tasks
         self._is_new = lease.last_seq == 0  # then nothing needs loading
+        self.has_every_peer = self._is_new  # of the root circle, so a handoff to another need not ask the store
         self._unsaved: list[tuple[ev.Event, str]] = []
         self._taken: list[int] = []
         self._sync = False
@@ -101,7 +102,8 @@ class Thread:
                 logging.getLogger("remit").exception("A listener failed on a %s event.", event.kind)
 
     async def task(self, id: str) -> TaskState:
-        if id not in self._tasks and not self._is_new:
+        is_known = id in self._tasks or self._is_new or (self.has_every_peer and not parent_of(id))
+        if not is_known:
             await self.flush()
             self._tasks.setdefault(id, await self._load(id, _END))
         return self._tasks.get(id) or self.new_task(id)

@@ -22,7 +22,7 @@ class Writers:
         self._lock = threading.Lock()  # a runtime is shared by event loops
         self._held: set[str] = set()
         self._lines: dict[str, deque[object]] = {}
-        self._warm: OrderedDict[str, tuple[int, int, dict[str, TaskState]]] = OrderedDict()
+        self._warm: OrderedDict[str, tuple[int, int, dict[str, TaskState], bool]] = OrderedDict()
 
     @asynccontextmanager
     async def hold(self, name: str, *, force: bool = False) -> AsyncIterator[Thread]:
@@ -35,7 +35,9 @@ class Writers:
         thread = None
         try:
             lease = await asyncio.shield(claim)
-            thread = Thread(self._journal, lease, self._redact, self._take_warm(lease))
+            tasks, has_every_peer = self._take_warm(lease)
+            thread = Thread(self._journal, lease, self._redact, tasks)
+            thread.has_every_peer |= has_every_peer
             yield thread
             await thread.flush()
             self._keep_warm(thread)
@@ -62,15 +64,15 @@ class Writers:
     def forget(self, name: str) -> None:
         self._warm.pop(name, None)
 
-    def _take_warm(self, lease: Lease) -> dict[str, TaskState]:
-        """The tasks as this process left them, if nobody has written since."""
+    def _take_warm(self, lease: Lease) -> tuple[dict[str, TaskState], bool]:
+        """The tasks as this process left them, if nobody has written since, and whether they are all of the peers."""
         with self._lock:
-            number, seq, tasks = self._warm.pop(lease.thread, (0, 0, {}))
-        return tasks if (number, seq) == (lease.number, lease.last_seq) else {}
+            number, seq, tasks, has_every_peer = self._warm.pop(lease.thread, (0, 0, {}, False))
+        return (tasks, has_every_peer) if (number, seq) == (lease.number, lease.last_seq) else ({}, False)
 
     def _keep_warm(self, thread: Thread) -> None:
         with self._lock:
-            self._warm[thread.name] = thread.lease.number, thread.seq, thread.worth_keeping()
+            self._warm[thread.name] = thread.lease.number, thread.seq, thread.worth_keeping(), thread.has_every_peer
             if len(self._warm) > _WARM_THREADS:
                 self._warm.popitem(last=False)
 
