@@ -67,7 +67,7 @@ class Asker:
         event = ev.Replied(
             task.standing.step + 1,
             well_formed(reply.text),
-            tuple(calls_in(reply, self._call_ids)),
+            tuple(calls_in(reply, self._call_ids, task.standing.step + 1)),
             reply.usage,
             round(time.monotonic() - began, 4),
             reply.truncated,

@@ -16,12 +16,12 @@ _TRANSFER = (
 )
 
 
-def calls_in(reply: Reply, used: set[str]) -> Iterator[Call]:
+def calls_in(reply: Reply, used: set[str], step: int) -> Iterator[Call]:
     """`used` holds the task's call ids, and gains these."""
     for raw in reply.calls:
         id = raw.id
         while not _LEGAL_ID.fullmatch(id) or id in used:
-            id = fingerprint(well_formed(id), len(used))[:9]  # the strictest provider wants nine letters or digits
+            id = fingerprint(well_formed(id), step)[:9]  # the strictest provider wants nine letters or digits
         used.add(id)
         yield _parsed(raw, id, reply.truncated)
 
