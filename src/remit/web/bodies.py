@@ -1,0 +1,154 @@
+"""The JSON of requests and responses. These classes are what the OpenAPI document shows."""
+
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from fastapi import Path, Query
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+
+from remit.contracts import runs
+from remit.contracts.events import Status
+from remit.contracts.runs import Pending
+from remit.contracts.text import Json
+from remit.engine.opening import IfBusy
+
+_Item = TypeVar("_Item")
+_ONE_LINE = r"^[^\x00-\x1f]*$"
+
+END = 2**62
+Name = Annotated[str, Path(pattern=_ONE_LINE)]
+Filter = Annotated[str | None, Query(pattern=_ONE_LINE, max_length=1000)]
+Limit = Annotated[int, Query(ge=1, le=500)]
+Cursor = Annotated[int | None, Query(ge=0, le=END, description="The `next` of the page before.")]
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class File(_Request):
+    name: str = "attachment"
+    media_type: str
+    data: Base64Bytes
+
+
+class Turn(_Request):
+    input: str | Json
+    """A message, or the fields of the agent's brief."""
+    run_id: str | None = None
+    """Sending the same id again continues that run, so a client may retry safely."""
+    metadata: Json | None = None
+    if_busy: IfBusy = "error"
+    attachments: list[File] = []
+    wait: bool = True
+    """Answer once the run has ended or waits for a person, rather than as soon as it has begun."""
+
+
+class NewRun(Turn):
+    thread: str | None = None
+    wait: bool = False
+    """Answer once the run has ended or waits for a person, rather than as soon as it has begun."""
+
+
+class Resumption(_Request):
+    wait: bool = False
+
+
+class Approval(Resumption):
+    by: str | None = None
+    """Who decided, for the record."""
+
+
+class Denial(Approval):
+    reason: str = "no reason given"
+
+
+class Answer(Approval):
+    text: str
+
+
+class NewFeedback(_Request):
+    thread: str
+    text: str
+    pin: bool = True
+
+
+class Page(BaseModel, Generic[_Item]):
+    items: list[_Item]
+    next: int | None = Field(description="The `cursor` of the next page, if there is one.")
+
+
+class Usage(BaseModel):
+    """Null is unknown, not zero."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int
+    cache_write_tokens: int
+    cost: float | None
+    model_calls: int
+
+
+class Handoff(BaseModel):
+    kind: str
+    sender: str
+    receiver: str
+    brief: Json
+    outcome: Json | None
+
+
+class Run(BaseModel):
+    id: str
+    thread: str
+    status: Status
+    agent: str
+    output: Any
+    error: str | None
+    pending: list[Pending]
+    handoffs: list[Handoff]
+    usage: Usage
+    usage_by_agent: dict[str, Usage]
+    metadata: Json
+
+    @classmethod
+    def of(cls, run: runs.Run[Any]) -> Self:
+        return cls.model_validate(run.to_json())
+
+
+class RunSummary(BaseModel):
+    id: str
+    thread: str
+    root: str
+    agent: str
+    status: Status
+    input: str
+    started: float
+    stopped: float | None
+    tokens: int | None
+    cost: float | None
+
+
+class Decision(BaseModel):
+    request: Pending
+    run: Run
+    not_continued: str | None = Field(description="Why this server could not continue the run. The decision stands.")
+
+
+class Feedback(BaseModel):
+    id: str
+    text: str
+    pin: bool
+
+
+class Message(BaseModel):
+    role: Literal["user", "assistant"]
+    content: Any = Field(description="Text, a brief, or a typed output.")
+    agent: str
+    run_id: str
+    at: float
+
+
+class Conversation(BaseModel):
+    thread: str
+    messages: list[Message]
+    feedback: list[Feedback]
+    next: int | None = Field(description="The `cursor` of the turns before these, if there are any.")

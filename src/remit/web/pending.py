@@ -1,0 +1,55 @@
+"""Routes that list what runs wait for, and decide it."""
+
+from fastapi import APIRouter
+
+from remit.contracts.errors import UsageError
+from remit.contracts.runs import Pending, pending_from
+from remit.web.bodies import Answer, Approval, Cursor, Decision, Denial, Filter, Limit, Name, Page, Run
+from remit.web.service import Served, Service
+
+router = APIRouter(prefix="/pending", tags=["pending"])
+
+
+@router.get("")
+async def list_pending(
+    service: Served, thread: Filter = None, limit: Limit = 50, cursor: Cursor = None
+) -> Page[Pending]:
+    """Approvals, questions and writes of unknown outcome, oldest first."""
+    offset = cursor or 0
+    found = await service.journal.inbox.pending(thread=thread, limit=limit + 1, offset=offset)
+    return Page(items=[pending_from(it) for it in found[:limit]], next=offset + limit if len(found) > limit else None)
+
+
+@router.post("/{id}/approve")
+async def approve(id: Name, service: Served, body: Approval | None = None) -> Decision:
+    """Let one gated call run."""
+    body = body or Approval()
+    return await _go_on(service, await service.runtime.approve(id, by=body.by), body)
+
+
+@router.post("/{id}/deny")
+async def deny(id: Name, service: Served, body: Denial | None = None) -> Decision:
+    """Refuse a call, decline a question, or give up on a write. The reason reaches the model."""
+    body = body or Denial()
+    return await _go_on(service, await service.runtime.deny(id, body.reason, by=body.by), body)
+
+
+@router.post("/{id}/answer")
+async def answer(id: Name, service: Served, body: Answer) -> Decision:
+    """Answer a question, or say what an interrupted write did."""
+    return await _go_on(service, await service.runtime.answer(id, body.text, by=body.by), body)
+
+
+@router.post("/{id}/retry")
+async def retry(id: Name, service: Served, body: Approval | None = None) -> Decision:
+    """Run an interrupted write again."""
+    body = body or Approval()
+    return await _go_on(service, await service.runtime.retry(id, by=body.by), body)
+
+
+async def _go_on(service: Service, request: Pending, body: Approval) -> Decision:
+    try:
+        run, obstacle = await service.resume(request.run_id, wait=body.wait), None
+    except UsageError as error:  # an error status would say that nothing was decided
+        run, obstacle = await service.runtime.get(request.run_id), str(error)
+    return Decision(request=request, run=Run.of(run), not_continued=obstacle)

@@ -1,0 +1,107 @@
+"""Routes that start, list, read, follow, resume and cancel runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import ValidationError
+
+from remit.contracts.brief import Brief
+from remit.contracts.errors import UsageError
+from remit.contracts.events import Status
+from remit.contracts.messages import Attachment
+from remit.contracts.places import agent_of
+from remit.contracts.text import Json
+from remit.engine.agent import AnyAgent
+from remit.engine.opening import checked_json
+from remit.engine.shapes import parse_brief
+from remit.tools.schemas import explain
+from remit.web.bodies import END, Cursor, Filter, Limit, Name, NewRun, Page, Resumption, Run, RunSummary, Turn
+from remit.web.service import Served, Service
+from remit.web.stream import is_over, server_sent_events
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+
+@router.post("")
+async def start_run(body: NewRun, service: Served) -> Run:
+    """Start a run. It goes on whether or not the client stays."""
+    return await take_turn(service, body, body.thread)
+
+
+@router.get("")
+async def list_runs(
+    service: Served,
+    thread: Filter = None,
+    status: Status | None = None,
+    root: Filter = None,
+    search: Filter = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Page[RunSummary]:
+    """Newest first. `search` looks in the start of each run's input."""
+    before = END if cursor is None else cursor
+    rows = await service.journal.runs(
+        thread=thread, status=status, root=root, containing=search or None, before=before, limit=limit + 1
+    )
+    items = [RunSummary(**row._asdict(), agent=agent_of(row.task)) for row in rows[:limit]]
+    return Page(items=items, next=rows[limit - 1].number if len(rows) > limit else None)
+
+
+@router.get(
+    "/{run_id:path}/events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {}}}, 204: {"description": "Nothing more will happen."}},
+)
+async def stream_events(
+    run_id: Name,
+    service: Served,
+    after: Annotated[int, Query(ge=0, lt=END)] = 0,
+    last_event_id: Annotated[int, Header(ge=0, lt=END)] = 0,
+) -> Response:
+    """The run's events after the one given, until it ends or waits for a person."""
+    after = max(after, last_event_id)
+    if await is_over(service, run_id, after):
+        return Response(status_code=204)  # which tells an EventSource not to reconnect
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(server_sent_events(service, run_id, after), 200, headers, "text/event-stream")
+
+
+@router.post("/{run_id:path}/cancel")
+async def cancel_run(run_id: Name, service: Served) -> Run:
+    """Stop a run, in whichever process it is."""
+    return Run.of(await service.runtime.cancel(run_id))
+
+
+@router.post("/{run_id:path}/resume")
+async def resume_run(run_id: Name, service: Served, body: Resumption | None = None) -> Run:
+    """Go on with a run after an outage or a crash."""
+    return Run.of(await service.resume(run_id, wait=bool(body and body.wait)))
+
+
+@router.get("/{run_id:path}")
+async def get_run(run_id: Name, service: Served) -> Run:
+    return Run.of(await service.runtime.get(run_id))
+
+
+async def take_turn(service: Service, turn: Turn, thread: str | None) -> Run:
+    run = await service.start(
+        turn.input if isinstance(turn.input, str) else _brief(service.root, turn.input),
+        wait=turn.wait,
+        thread=thread,
+        run_id=turn.run_id,
+        metadata=turn.metadata,
+        if_busy=turn.if_busy,
+        attachments=[Attachment(file.data, file.media_type, file.name) for file in turn.attachments],
+    )
+    return Run.of(run)
+
+
+def _brief(agent: AnyAgent, fields: Json) -> Brief:
+    # What the runtime writes is taken on trust by the receiver, so a client may not write it.
+    if reserved := sorted(fields.keys() & {"ids", "actions", "failures", "attachments", "meta"}):
+        raise UsageError(f"The runtime writes a brief's {', '.join(reserved)}: leave that out.")
+    try:
+        return parse_brief(agent.takes, checked_json("The brief", fields))
+    except ValidationError as error:
+        raise UsageError(f"{agent.name} takes a {agent.takes.__name__}. {explain(error)}") from None

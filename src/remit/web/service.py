@@ -1,0 +1,130 @@
+"""Drives runs in the background, so that none depends on the request that started it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated, Any, Unpack
+
+from fastapi import Depends, Request
+
+from remit.contracts.brief import Brief
+from remit.contracts.errors import NotFound, RemitError, UsageError
+from remit.contracts.events import Event
+from remit.contracts.runs import Run
+from remit.engine.agent import AnyAgent
+from remit.engine.lanes import stop
+from remit.engine.opening import check_name, new_id
+from remit.journal.database import Connection
+from remit.journal.inbox import POLL_SECONDS
+from remit.journal.rows import RunRow
+from remit.runtime import RunOptions, Runtime, journal_of
+
+_BACKLOG = 1000  # events kept for a slow reader, who finds the stored ones again in the journal
+
+
+class Service:
+    def __init__(self, runtime: Runtime, agent: AnyAgent | None) -> None:
+        self.runtime, self.agent, self.journal = runtime, agent, journal_of(runtime)
+        self.is_closing = False
+        self._working: set[asyncio.Task[Run[Any]]] = set()
+        self._readers: dict[str, list[asyncio.Queue[Event]]] = {}
+
+    @property
+    def root(self) -> AnyAgent:
+        if self.agent is None:
+            raise UsageError("This server has no agent, so it cannot start or continue a run: use `remit serve FILE`.")
+        return self.agent
+
+    async def start(self, input: str | Brief, *, wait: bool, **options: Unpack[RunOptions]) -> Run[Any]:
+        """The run as soon as it is in the journal; with `wait`, once it has stopped."""
+        root, thread = self.root, options.get("thread")
+        run_id = options["run_id"] = new_id() if (given := options.get("run_id")) is None else given
+        check_name("run_id", run_id)
+
+        def has_begun(row: RunRow) -> bool:  # with the id of some other run, the work raises
+            return not wait and row.root == root.name and thread in (None, row.thread)
+
+        work = self._spawn(self.runtime.run(root, input, on_event=self._publish, **options))
+        return await self._until(has_begun, run_id, work)
+
+    async def resume(self, run_id: str, *, wait: bool) -> Run[Any]:
+        root, before = self.root, await self.journal.run(run_id)
+
+        def has_begun(row: RunRow) -> bool:
+            return not wait and row.root == root.name and (row.status == "running" or row.stopped != before.stopped)
+
+        work = self._spawn(self.runtime.resume(root, run_id, on_event=self._publish))
+        return await self._until(has_begun, run_id, work)
+
+    async def recover(self) -> None:
+        """Take up the agent's runs that a dead process left running, or decided and never continued."""
+        database, agent = self.journal.database, self.agent
+        if agent is None:
+            return
+        select = """SELECT r.id, t.writer FROM runs r JOIN threads t ON t.number = r.thread WHERE r.root = ? AND
+                    (r.status = 'running' OR r.status = 'waiting' AND r.thread IN (SELECT thread FROM inbox))"""
+
+        def work(connection: Connection) -> list[str]:
+            found = connection.execute(select, (agent.name,)).fetchall()
+            return [id for id, writer in found if not (writer and database.is_alive(connection, writer))]
+
+        for run_id in await database.write(work):
+            self._spawn(self.runtime.resume(agent, run_id, on_event=self._publish)).add_done_callback(_report)
+
+    async def close(self) -> None:
+        """Interrupt the runs, resumably."""
+        self.is_closing = True
+        await stop(list(self._working))
+
+    @contextmanager
+    def listening(self, run_id: str) -> Iterator[asyncio.Queue[Event]]:
+        """A run's events as they happen, if it is this server that drives it."""
+        queue: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)
+        self._readers.setdefault(run_id, []).append(queue)
+        try:
+            yield queue
+        finally:
+            self._readers[run_id].remove(queue)
+            if not self._readers[run_id]:
+                del self._readers[run_id]
+
+    def _publish(self, event: Event) -> None:
+        for queue in self._readers.get(event.run_id, ()):
+            with suppress(asyncio.QueueFull):
+                queue.put_nowait(event)
+
+    def _spawn(self, work: Coroutine[Any, Any, Run[Any]]) -> asyncio.Task[Run[Any]]:
+        task = asyncio.create_task(work)
+        self._working.add(task)
+        task.add_done_callback(self._working.discard)
+        return task
+
+    async def _until(self, holds: Callable[[RunRow], bool], run_id: str, work: asyncio.Task[Run[Any]]) -> Run[Any]:
+        delay = 0.005
+        while not (await asyncio.wait([work], timeout=delay))[0]:
+            with suppress(NotFound):
+                if holds(await self.journal.run(run_id)):
+                    work.add_done_callback(_report)
+                    return await self.runtime.get(run_id)
+            if self.is_closing:
+                break
+            delay = min(delay * 2, POLL_SECONDS)
+        if not work.done() or work.cancelled():
+            raise RemitError(f"The server is stopping. Send the request again later, with the run_id {run_id!r}.")
+        return work.result()
+
+
+def _report(work: asyncio.Task[Run[Any]]) -> None:
+    """No request is left to hear of an error."""
+    if not work.cancelled() and (error := work.exception()):
+        trace = None if isinstance(error, RemitError) else error
+        logging.getLogger("remit").error("A run could not go on: %s", error, exc_info=trace)
+
+
+async def _service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service_of)]

@@ -1,0 +1,78 @@
+"""Routes that read, continue and erase a thread's conversation, and pin feedback to it."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from fastapi import APIRouter
+
+from remit.contracts import events as ev
+from remit.contracts.errors import NotFound
+from remit.contracts.outcomes import Done
+from remit.web.bodies import END, Conversation, Cursor, Feedback, Limit, Message, Name, NewFeedback, Run, Turn
+from remit.web.runs import take_turn
+from remit.web.service import Served
+
+router = APIRouter(tags=["threads"])
+
+_SPOKEN = (ev.Said, ev.Briefed, ev.Paused, ev.Decided, ev.RunStopped)
+
+
+@router.get("/threads/{thread:path}")
+async def get_conversation(thread: Name, service: Served, limit: Limit = 50, cursor: Cursor = None) -> Conversation:
+    """What the user and the team said to each other in the last `limit` turns, oldest first."""
+    journal, before = service.journal, END if cursor is None else cursor
+    turns = await journal.events(thread, ev.RunStarted, before=before, newest_first=True, limit=limit + 1)
+    pins = await journal.inbox.pins(thread)
+    if not (turns or pins) and cursor is None:
+        raise NotFound(f"There is no thread {thread!r} in this store.")
+    first = turns[:limit][-1].seq if turns else before
+    return Conversation(
+        thread=thread,
+        messages=list(_messages(await journal.events(thread, *_SPOKEN, after=first, before=before))),
+        feedback=[Feedback(id=pin.id, text=pin.text, pin=pin.pin) for pin in pins],
+        next=first if len(turns) > limit else None,
+    )
+
+
+@router.post("/threads/{thread:path}")
+async def send_message(thread: Name, body: Turn, service: Served) -> Run:
+    """Take the next turn of a conversation, or its first."""
+    return await take_turn(service, body, thread)
+
+
+@router.delete("/threads/{thread:path}", status_code=204)
+async def delete_thread(thread: Name, service: Served) -> None:
+    """Erase a thread with its runs, requests, feedback and lessons."""
+    await service.runtime.delete_thread(thread)
+
+
+@router.post("/feedback")
+async def give_feedback(body: NewFeedback, service: Served) -> Feedback:
+    """Tell a thread's agents something, from their next step on."""
+    return Feedback(id=await service.runtime.tell(body.thread, body.text, pin=body.pin), text=body.text, pin=body.pin)
+
+
+@router.delete("/feedback/{id}", status_code=204)
+async def withdraw_feedback(id: Name, service: Served) -> None:
+    await service.runtime.withdraw(id)
+
+
+def _messages(events: Iterable[ev.Event]) -> Iterator[Message]:
+    questions = set()
+    for event in events:
+        match event:
+            case ev.Said(by="user"):
+                yield _message("user", event.text, event)
+            case ev.Briefed(via="application"):
+                yield _message("user", event.brief, event)
+            case ev.Paused(need="question"):
+                questions.add(event.id)
+                yield _message("assistant", event.question, event)
+            case ev.Decided(verdict="answer") if event.id in questions:
+                yield _message("user", event.text, event)
+            case ev.RunStopped(outcome=Done(output=output)):
+                yield _message("assistant", output, event)
+
+
+def _message(role: Literal["user", "assistant"], content: Any, event: ev.Event) -> Message:
+    return Message(role=role, content=content, agent=event.agent, run_id=event.run_id, at=event.at)
