@@ -7,7 +7,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
-from remit.contracts.errors import NotFound, UsageError
+from remit.contracts.errors import UsageError
 from remit.contracts.limits import Limits
 from remit.contracts.messages import Attachment
 from remit.contracts.policy import Policy
@@ -15,6 +15,7 @@ from remit.contracts.runs import Pending, Run, pending_from
 from remit.contracts.text import Json
 from remit.engine.agent import Agent, AnyAgent, Output
 from remit.engine.blocking import run_blocking
+from remit.engine.erasing import delete_thread
 from remit.engine.lanes import stop
 from remit.engine.opening import IfBusy, Order, check_name, checked_text, new_id
 from remit.engine.runner import Runner
@@ -154,8 +155,7 @@ class Runtime:
 
     async def delete_thread(self, thread: str) -> None:
         """Erase a thread with its runs, requests, feedback and lessons. Raises `ThreadBusy` while a run is at work."""
-        await self._erase(thread)
-        await self._journal.database.scrub()
+        await delete_thread(self._runner, thread)
 
     async def aclose(self) -> None:
         await self._journal.database.close()
@@ -165,14 +165,6 @@ class Runtime:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
-
-    async def _erase(self, name: str) -> None:
-        check_name("thread", name)
-        async with self._runner.writers.hold(name) as thread:
-            await self._journal.erase(thread.lease)
-        self._runner.writers.forget(name)
-        if not (thread.lease.last_seq or thread.lease.mail):  # claiming it was what created it
-            raise NotFound(f"There is no thread {name!r} in this store.")
 
     def _order(self, input: str | Brief, options: RunOptions) -> Order:
         if unknown := options.keys() - RunOptions.__annotations__.keys():
@@ -203,6 +195,10 @@ class Runtime:
 def journal_of(runtime: Runtime) -> Journal:
     """For Remit's own commands and routes. The journal's interface is not public."""
     return runtime._journal
+
+
+def runner_of(runtime: Runtime) -> Runner:
+    return runtime._runner
 
 
 def variant_of(runtime: Runtime, **changes: Any) -> Runtime:

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from remit.cli import running
+from remit.cli import deciding, running, serve, starting, threads
 from remit.cli.output import FAILED, USAGE, note
 from remit.contracts.errors import RemitError, UsageError
 
@@ -37,7 +37,10 @@ def _add(panel: str, *commands: Any) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add("Run", running.run)
+_add("Run", starting.init, running.run, running.chat, running.resume)
+_add("Decide", deciding.pending, deciding.approve, deciding.deny, deciding.answer, deciding.retry, deciding.cancel)
+_add("Threads", threads.tell, threads.feedback, threads.withdraw, threads.lessons, threads.delete, threads.prune)
+_add("Serve", serve.serve)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from remit.contracts.places import agent_of, parent_of, path_of
 from remit.contracts.text import Json, shorten, to_json
 
 _WIDTH = 160
-_PAST = {"approve": "approved", "deny": "denied", "answer": "answered", "retry": "to be retried"}
+DECIDED = {"approve": "approved", "deny": "denied", "answer": "answered", "retry": "to be retried"}
 
 
 def signature(tool: str, arguments: Json) -> str:
@@ -50,7 +50,7 @@ class LiveView:
             case ev.Said(by="caller") | ev.Noted():
                 self._line(task, f"» {one_line(event.text, _WIDTH)}", "yellow")
             case ev.Decided():
-                self._line(task, one_line(f"{_PAST[event.verdict]} by {event.by or 'a person'}"), "yellow")
+                self._line(task, one_line(f"{DECIDED[event.verdict]} by {event.by or 'a person'}"), "yellow")
             case ev.Compacted():
                 self._line(task, f"memory compacted: {event.tokens_before:,} → {event.tokens_after:,} tokens", dim=True)
             case ev.Ended():

@@ -55,9 +55,9 @@ def ask(runtime: Runtime, request: Pending) -> Decision | None:
                 text = prompt("Your answer (empty for later): ")
                 return runtime.answer(id, text, by=by) if text else None
             case "approval":
-                choice = _choose("Approve?", "yes", "no", "later")
+                choice = choose("Approve?", "yes", "no", "later")
             case "unknown_outcome":
-                choice = _choose("What happened?", "took effect", "retry", "give up", "later")
+                choice = choose("What happened?", "took effect", "retry", "give up", "later")
         match choice:
             case "yes":
                 return runtime.approve(id, by=by)
@@ -73,11 +73,13 @@ def ask(runtime: Runtime, request: Pending) -> Decision | None:
 
 
 def prompt(text: str) -> str:
-    note(text, bold=True, nl=False)
+    if sys.stdout.isatty():  # line editing has to know the prompt
+        return input(text).strip()
+    note(text, nl=False)
     return input().strip()
 
 
-def _choose(question: str, *choices: str) -> str:
+def choose(question: str, *choices: str) -> str:
     """There is no default, so that a stray Enter decides nothing."""
     menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
     while True:

@@ -1,24 +1,23 @@
 """`remit run`, `chat` and `resume`."""
 
-import dataclasses
-import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
-import msgspec
 import typer
 from typer import Argument, Option
 
 from remit.cli import options
+from remit.cli.inputs import parse_limits, parse_metadata, read_message, read_messages
 from remit.cli.loading import App, load_app
+from remit.cli.output import DONE, WAITING, note
 from remit.cli.sitting import Sitting
 from remit.contracts.errors import UsageError
-from remit.contracts.limits import Limits
 from remit.contracts.messages import Attachment
-from remit.contracts.text import MAX_MESSAGE_BYTES, Json
-from remit.engine.opening import IfBusy
-from remit.runtime import RunOptions, limits_of
+from remit.contracts.runs import UNFINISHED
+from remit.contracts.text import Json
+from remit.engine.opening import IfBusy, Order, new_id
+from remit.runtime import RunOptions, journal_of, limits_of, runner_of
 
 Busy = StrEnum("Busy", ["error", "queue", "supersede"])
 
@@ -40,6 +39,7 @@ def run(
     thread: options.Thread = None,
     run_id: Annotated[str | None, Option(metavar="ID", help="The same id again continues that run.")] = None,
     if_busy: Annotated[Busy, Option(help="What to do if the thread's last run is running or waiting.")] = Busy.error,
+    every: Annotated[str | None, Option(metavar="CRON", help='Repeat on a schedule, such as "*/5 * * * *".')] = None,
     metadata: Metadata = None,
     attach: Annotated[list[Path] | None, Option(metavar="PATH", help="An image or a document to send.")] = None,
     limit: Limit = None,
@@ -53,37 +53,67 @@ def run(
         "thread": thread,
         "run_id": run_id,
         "if_busy": cast(IfBusy, if_busy.value),
-        "metadata": _metadata(metadata),
+        "metadata": parse_metadata(metadata),
         "attachments": [Attachment.from_path(path) for path in attach or ()],
     }
-    text = _read_stdin() if text == "-" else text
+    if every is not None and run_id is not None:
+        raise UsageError("--every starts a new run at each tick, so it takes no --run-id.")
+    text = read_message() if text == "-" else text
     app = load_app(file, store=store, model=model)
-    given["limits"] = _limits(app, limit, read_only)
+    given["limits"] = parse_limits(limits_of(app.runtime), limit, read_only)
+    with Sitting(app, file, store, model, as_json, quiet, asks=not no_input and every is None) as sitting:
+        if every is None:
+            raise typer.Exit(sitting.report(sitting.run(text, **given)))
+        from remit.cli.timer import repeat
+
+        _check(app, text, given)
+        repeat(every, lambda: sitting.report(sitting.run(text, **given), one_line=True))
+
+
+def chat(
+    file: options.File,
+    model: options.Model = None,
+    store: options.Store = None,
+    thread: options.Thread = None,
+    metadata: Metadata = None,
+    limit: Limit = None,
+    read_only: ReadOnly = False,
+    as_json: options.AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """Talk with a team, one line a message, until Ctrl-D. Name an earlier thread to go on where it stopped."""
+    app, thread = load_app(file, store=store, model=model), new_id() if thread is None else thread
+    limits = parse_limits(limits_of(app.runtime), limit, read_only)
+    given: RunOptions = {"thread": thread, "metadata": parse_metadata(metadata), "limits": limits}
+    _check(app, "Hello", given)
+    note(f"Talking with {app.agent.name} on thread {thread}. Ctrl-D leaves.", dim=True)
+    with Sitting(app, file, store, model, as_json, quiet) as sitting:
+        code = DONE
+        for last in sitting.wait(journal_of(app.runtime).runs(thread=thread, limit=1)):
+            if last.status in UNFINISHED:
+                code = sitting.report(sitting.resume(last.id), one_line=True)
+        messages = read_messages()
+        while code != WAITING and (text := next(messages, None)):
+            code = sitting.report(sitting.run(text, **given), one_line=True)
+        raise typer.Exit(code)
+
+
+def resume(
+    file: options.File,
+    run: Annotated[str, Argument(help="The run's id.")],
+    model: options.Model = None,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+    quiet: Quiet = False,
+    no_input: NoInput = False,
+) -> None:
+    """Go on with a run after a decision, a crash, Ctrl-C or an outage. If another process is at it, wait for that."""
+    app = load_app(file, store=store, model=model)
     with Sitting(app, file, store, model, as_json, quiet, asks=not no_input) as sitting:
-        raise typer.Exit(sitting.report(sitting.run(text, **given)))
+        raise typer.Exit(sitting.report(sitting.resume(run)))
 
 
-def _read_stdin() -> str:
-    return sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 4).decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()
-
-
-def _metadata(text: str | None) -> Json | None:
-    try:
-        return None if text is None else msgspec.json.decode(text, type=Json)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise UsageError(f'--metadata must be a JSON object, such as {{"user": "ana"}}: {error}.') from None
-
-
-def _limits(app: App, bounds: list[str] | None, read_only: bool) -> Limits:
-    """The runtime's own limits, but for those that were given."""
-    names = [field.name for field in dataclasses.fields(Limits) if field.name != "read_only"]
-    changes: dict[str, Any] = {"read_only": True} if read_only else {}
-    for bound in bounds or ():
-        name, _, number = bound.partition("=")
-        if (name := name.replace("-", "_")) not in names:
-            raise UsageError(f"There is no limit {name!r}. There are: {', '.join(names)}.")
-        try:
-            changes[name] = float(number) if name in ("cost", "seconds") else int(number)
-        except ValueError:
-            raise UsageError(f"--limit takes a name and a number, such as {name}=20, not {bound!r}.") from None
-    return dataclasses.replace(limits_of(app.runtime), **changes)
+def _check(app: App, text: str, given: RunOptions) -> None:
+    """Raise now what the first run would, which may be a long way off."""
+    runner_of(app.runtime).check(app.agent)
+    Order(input=text, **cast(Json, {name: value for name, value in given.items() if value is not None}))

@@ -1,0 +1,90 @@
+"""`remit pending`, the four decisions, and `cancel`. They need only the store, so they work from any process."""
+
+import asyncio
+from typing import Annotated
+
+from typer import Argument, Option
+
+from remit.cli import options
+from remit.cli.live import DECIDED
+from remit.cli.loading import open_runtime
+from remit.cli.output import note, print_json, say, when
+from remit.cli.requests import Decision, commands_for, current_user, describe
+from remit.contracts.errors import RemitError
+
+Id = Annotated[str, Argument(help="A request's id, as `remit pending` shows it.")]
+By = Annotated[str | None, Option(metavar="NAME", help="Who decided, for the record. By default your login name.")]
+
+
+def pending(
+    thread: options.Thread = None,
+    store: options.Store = None,
+    app: options.App = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List what runs are waiting for, oldest first."""
+    waiting = asyncio.run(open_runtime(store, app).pending(thread))
+    if as_json:
+        print_json(waiting)
+        return
+    for request in waiting:
+        say(f"{request.id}  {request.kind}", bold=True, nl=False)
+        say(f"  since {when(request.since)}, run {request.run_id}, thread {request.thread}", dim=True)
+        say(describe(request))
+        say("".join(f"    remit {command}\n" for command in commands_for(request)), dim=True)
+    if not waiting:
+        note("Nothing is waiting.")
+
+
+def approve(id: Id, by: By = None, store: options.Store = None, app: options.App = None) -> None:
+    """Let one gated call run."""
+    _record("approve", open_runtime(store, app).approve(id, by=by or current_user()), app)
+
+
+def deny(
+    id: Id,
+    reason: Annotated[str, Argument(help="What the agent is told.")] = "no reason given",
+    by: By = None,
+    store: options.Store = None,
+    app: options.App = None,
+) -> None:
+    """Refuse a call, decline a question, or give up on a write whose outcome is unknown."""
+    _record("deny", open_runtime(store, app).deny(id, reason, by=by or current_user()), app)
+
+
+def answer(
+    id: Id,
+    text: Annotated[str, Argument(help="The answer, or the result that the write had.")],
+    by: By = None,
+    store: options.Store = None,
+    app: options.App = None,
+) -> None:
+    """Answer a question, or say what an interrupted write did."""
+    _record("answer", open_runtime(store, app).answer(id, text, by=by or current_user()), app)
+
+
+def retry(id: Id, by: By = None, store: options.Store = None, app: options.App = None) -> None:
+    """Run an interrupted write again, once you know that it did not take effect."""
+    _record("retry", open_runtime(store, app).retry(id, by=by or current_user()), app)
+
+
+def cancel(
+    run: Annotated[str, Argument(help="The run's id.")],
+    store: options.Store = None,
+    app: options.App = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Stop a run, in whichever process it is, and wait until it has stopped."""
+    stopped = asyncio.run(open_runtime(store, app).cancel(run))
+    if as_json:
+        print_json(stopped.to_json())
+    if stopped.status != "cancelled":
+        raise RemitError(f"Run {run} had already ended: its status is {stopped.status}.")
+    if not as_json:
+        say(f"Run {run} is cancelled.")
+
+
+def _record(verdict: str, decision: Decision, app: str | None) -> None:
+    request = asyncio.run(decision)
+    say(f"Request {request.id} is {DECIDED[verdict]}.")
+    note(f"Unless a server or a worker has the run, go on with: remit resume {app or 'FILE'} {request.run_id}")

@@ -1,0 +1,137 @@
+"""What a thread keeps: `remit tell`, `feedback`, `withdraw` and `lessons`; and `delete` and `prune`, which erase it."""
+
+import asyncio
+import re
+import time
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from remit.cli import options
+from remit.cli.loading import open_runtime
+from remit.cli.output import FAILED, note, print_json, print_table, say
+from remit.cli.requests import choose, is_attended
+from remit.contracts.errors import UsageError
+from remit.engine.erasing import prune_threads
+from remit.runtime import journal_of, runner_of
+
+Name = Annotated[str, Argument(help="The thread's name.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def tell(
+    thread: Name,
+    text: Annotated[str, Argument(help="The feedback.")],
+    once: Annotated[bool, Option("--once", help="For one run only, rather than until it is withdrawn.")] = False,
+    store: options.Store = None,
+    app: options.App = None,
+) -> None:
+    """Give a thread's agents feedback, from their next step on, and print its id."""
+    runtime = open_runtime(store, app, create=True)
+    say(asyncio.run(runtime.tell(thread, text, pin=not once)))
+    if not asyncio.run(journal_of(runtime).runs(thread=thread, limit=1)):
+        note(f"Thread {thread!r} has had no run in this store yet. Its first will get the feedback.", "yellow")
+
+
+def feedback(
+    thread: Name, store: options.Store = None, app: options.App = None, as_json: options.AsJson = False
+) -> None:
+    """List the feedback and the constraints that are in force on a thread."""
+    pins = asyncio.run(journal_of(open_runtime(store, app)).inbox.pins(thread))
+    if as_json:
+        print_json([{"id": it.id, "text": it.text, "pinned": it.pin} for it in pins])
+    elif pins:
+        print_table(("ID", "LASTS", "TEXT"), [(it.id, "pinned" if it.pin else "once", it.text) for it in pins])
+    else:
+        note(f"Thread {thread!r} has no feedback.")
+
+
+def withdraw(
+    id: Annotated[str, Argument(help="As `remit tell` or `remit feedback` printed it.")],
+    store: options.Store = None,
+    app: options.App = None,
+) -> None:
+    """Take back a piece of feedback. The agents that saw it are told."""
+    asyncio.run(open_runtime(store, app).withdraw(id))
+    say(f"Feedback {id} is withdrawn.")
+
+
+def lessons(
+    thread: options.Thread = None,
+    promote: Annotated[str | None, Option(metavar="ID", help="Give this one to its agent in every thread.")] = None,
+    forget: Annotated[str | None, Option(metavar="ID", help="Leave this one out of all later briefs.")] = None,
+    store: options.Store = None,
+    app: options.App = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List the answers that are kept for agents' later briefs; or promote or forget one."""
+    if promote is not None and forget is not None:
+        raise UsageError("Give --promote or --forget, not both.")
+    kept = journal_of(open_runtime(store, app)).lessons
+    if promote is not None:
+        asyncio.run(kept.promote(promote))
+        note(f"Lesson {promote} now goes to its agent in every thread.")
+    if forget is not None:
+        asyncio.run(kept.forget(forget))
+        note(f"Lesson {forget} is forgotten.")
+    found = asyncio.run(kept.all(thread))
+    if as_json:
+        print_json([lesson._asdict() for lesson in found])
+    elif promote is None and forget is None:
+        rows = [(it.id, it.agent, it.thread, "yes" if it.promoted else "no", it.question, it.answer) for it in found]
+        print_table(("ID", "AGENT", "THREAD", "PROMOTED", "QUESTION", "ANSWER"), rows) if rows else note("No lessons.")
+
+
+def delete(thread: Name, yes: Yes = False, store: options.Store = None, app: options.App = None) -> None:
+    """Erase a thread for good, with its runs, requests, feedback and lessons."""
+    runtime = open_runtime(store, app)
+    _confirm(f"Erase thread {thread!r} for good?", yes)
+    asyncio.run(runtime.delete_thread(thread))
+    say(f"Thread {thread!r} is erased.")
+
+
+def prune(
+    older_than: Annotated[str, Option(metavar="AGE", help="How long a thread has been idle, such as 12h, 30d or 8w.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list the threads.")] = False,
+    yes: Yes = False,
+    store: options.Store = None,
+    app: options.App = None,
+) -> None:
+    """Erase the threads that have been idle for long. One with a run that is running or waiting stays."""
+    since = time.time() - _seconds(older_than)
+    runtime = open_runtime(store, app)
+    journal = journal_of(runtime)
+    idle = set(asyncio.run(journal.idle_threads(since)))
+    if promoted := [it.id for it in asyncio.run(journal.lessons.all()) if it.promoted and it.thread in idle]:
+        note(f"These promoted lessons go with their threads: {', '.join(promoted)}.", "yellow")
+    if dry_run:
+        for name in sorted(idle):
+            say(name)
+        note(f"{_threads(len(idle))} would be erased.")
+        return
+    if idle and not yes:
+        _confirm(f"Erase {_threads(len(idle))} for good?", yes)
+        idle &= set(asyncio.run(journal.idle_threads(since)))  # some may have been used meanwhile
+    say(f"Erased {_threads(len(asyncio.run(prune_threads(runner_of(runtime), idle, since))))}.")
+
+
+def _seconds(age: str) -> int:
+    if not (match := re.fullmatch(r"(\d{1,9})([smhdw])", age)):
+        raise UsageError(f"--older-than takes a number and a unit (s, m, h, d or w), such as 30d, not {age!r}.")
+    return int(match[1]) * _SECONDS[match[2]]
+
+
+def _threads(count: int) -> str:
+    return f"{count:,} thread{'s' * (count != 1)}"
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not is_attended():
+        raise UsageError(f"{question} There is nobody to ask, so nothing was erased: pass --yes.")
+    if choose(question, "yes", "no") == "no":
+        raise typer.Exit(FAILED)
