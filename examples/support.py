@@ -80,14 +80,14 @@ class Case(Brief):
 
 billing = Agent(
     "billing",
-    "Refund the duplicate charge, then tell the customer. If the refund fails, reject the work.",
+    "First refund the order. Then tell the customer, or reject the work if the refund failed.",
     description="For payment problems: charged twice, refunds.",
     takes=Case,
     tools=[refund],
 )
 technical = Agent(
     "technical",
-    "Troubleshoot the order, then tell the customer the fix.",
+    "First troubleshoot the order. Then tell the customer the fix.",
     description="For a product that is broken or does not work.",
     takes=Case,
     tools=[troubleshoot],
@@ -97,5 +97,5 @@ agent = Agent(
     "You are the front desk of a shop. Find the customer's order by email. Then, if the product has a fault, "
     "hand over to technical. If a payment is wrong, hand over to billing.",
     tools=[find_orders],
-    handoffs=[billing, technical],
+    handoffs=[technical, billing],
 )

@@ -23,6 +23,7 @@ number ::= integer ("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,3})?
 boolean ::= "true" | "false"
 null ::= "null"
 """
+WORDS = r'root ::= " " [^ \n] .*'  # a space, then any text but none
 _SCALARS = ("string", "integer", "number", "boolean", "null")
 
 

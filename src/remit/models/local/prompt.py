@@ -89,7 +89,8 @@ def describe(tool: ToolSpec) -> str:
     schema = resolve(tool.parameters, tool.parameters)
     lines = [f"- {tool.name}({_members(schema, tool.parameters, 0)}): {' '.join(tool.description.split())}"]
     for name, value in schema.get("properties", {}).items():
-        if description := resolve(value, tool.parameters).get("description"):
+        description = resolve(value, tool.parameters).get("description", "")
+        if len(description.split()) > 2:  # anything shorter only repeats the name
             lines.append(f"    {name}: {' '.join(description.split())}")
     return "\n".join(lines)
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from remit.contracts.errors import ModelError
 from remit.contracts.messages import RawCall, Reply, Request, Usage
 from remit.models.local import prompt
-from remit.models.local.grammar import arguments_grammar, one_of
+from remit.models.local.grammar import WORDS, arguments_grammar, one_of
 
 
 class Generator(Protocol):
@@ -71,7 +71,7 @@ class Turn:
         return names[0]
 
     def _speak(self) -> None:
-        for piece in self._write(prompt.action(self._answer) if self._tools else ""):
+        for piece in self._write(prompt.action(self._answer), WORDS) if self._tools else self._write(""):
             piece = piece if self._text else piece.lstrip()
             self._text += piece
             if piece and self._on_text:

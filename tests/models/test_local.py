@@ -1,0 +1,238 @@
+"""The embedded model's adapter, on a stand-in for llama.cpp."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from remit import Attachment, UsageError
+from remit.contracts.messages import AssistantMessage, Call, RawCall, Request, ToolMessage, ToolSpec, UserMessage
+from remit.models import LocalModel, Model, ModelError
+from remit.models.local import model as local
+from remit.models.local import prompt, weights
+from remit.models.local.prefixes import Prefixes
+from remit.models.local.template import Template
+
+
+def spec(name, **properties):
+    return ToolSpec(name, "Does it.", {"type": "object", "properties": properties, "required": list(properties)})
+
+
+TOOLS = [spec("refund", order_id={"type": "string"}), spec("refund_all")]
+REFUND = Call("1", "refund", {"order_id": "A1"})
+
+
+class FakeLlama:
+    """A token is a character, and each `write` gives the next text of a script."""
+
+    context = 4000
+
+    def __init__(self, *script):
+        self.script, self.prompts, self.grammars = list(script), [], []
+
+    def encode(self, messages, opening=""):
+        return list("".join(f"<{role}>{text}" for role, text in messages) + f"<assistant>{opening}")
+
+    def read(self, tokens, checkpoint):
+        self.prompts.append("".join(tokens))
+        return 7
+
+    def write(self, grammar=None):
+        self.grammars.append(grammar)
+        return iter(self.script.pop(0))
+
+
+def loaded(llama, max_tokens=100):
+    model = LocalModel(context=llama.context, max_tokens=max_tokens)
+    model._llama = llama
+    return model
+
+
+def asking(*messages, tools=TOOLS, **options):
+    return Request("Be brief.", [UserMessage("Refund A1."), *messages], tools, **options)
+
+
+def test_it_is_a_model_that_loads_nothing_until_asked():
+    model = LocalModel()
+    assert isinstance(model, Model)
+    assert (model.name, model.window, model._llama) == ("local", 7168, None)
+
+
+async def test_without_tools_the_conversation_is_plain():
+    llama = FakeLlama(" Hello")
+    reply = await loaded(llama).complete(asking(tools=[]))
+    assert llama.prompts[-1] == "<system>Be brief.<user>Refund A1.<assistant>"
+    assert (reply.text, reply.calls, reply.truncated) == ("Hello", [], False)
+    usage = reply.usage
+    assert (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.cost) == (44, 6, 7, 0)
+
+
+@pytest.mark.parametrize("name", ["refund", "refund_all"])
+async def test_a_call_is_a_name_and_then_arguments(name):
+    llama = FakeLlama(f"{name}`", ' {"order_id": "A1"}')
+    reply = await loaded(llama).complete(asking())
+    assert (reply.text, reply.calls) == ("", [RawCall(name, '{"order_id": "A1"}')])
+    assert llama.grammars[0] == 'root ::= "refund`" | "refund_all`" | "answer`"\n'
+    assert llama.prompts[-1].endswith(f"<assistant>`{name}`")
+
+
+async def test_an_answer_streams_on_the_event_loop_without_its_action():
+    heard = []
+    request = asking(on_text=lambda text: heard.append((text, threading.current_thread())))
+    reply = await loaded(FakeLlama("a", " Done.")).complete(request)
+    assert reply.text == "".join(text for text, _ in heard) == "Done."
+    assert {thread for _, thread in heard} == {threading.current_thread()}
+
+
+async def test_a_tool_may_be_called_answer():
+    reply = await loaded(FakeLlama("answer`", " {}")).complete(asking(tools=[spec("answer")]))
+    assert reply.calls == [RawCall("answer", "{}")]
+
+
+async def test_a_call_is_not_repeated_straight_away():
+    llama = FakeLlama("refund`", ' {"order_id": "A1"}', "a", " Done.")
+    reply = await loaded(llama).complete(asking(AssistantMessage("", [REFUND]), ToolMessage("ok", "1", "refund")))
+    assert (reply.text, reply.calls) == ("Done.", [])
+    assert '"refund`"' not in llama.grammars[2]
+
+
+async def test_a_call_may_be_repeated_once_the_user_has_spoken():
+    history = [AssistantMessage("", [REFUND]), ToolMessage("ok", "1", "refund"), UserMessage("Again.")]
+    reply = await loaded(FakeLlama("refund`", ' {"order_id": "A1"}')).complete(asking(*history))
+    assert [call.name for call in reply.calls] == ["refund"]
+
+
+async def test_a_call_that_runs_out_of_room_is_dropped():
+    reply = await loaded(FakeLlama("refund`", ' {"order_id": "' + "A" * 200)).complete(asking())
+    assert (reply.truncated, reply.calls, reply.usage.output_tokens) == (True, [], 100)
+
+
+async def test_a_request_beyond_the_window_is_an_overflow():
+    with pytest.raises(ModelError, match="takes 3900") as raised:
+        await loaded(FakeLlama()).complete(asking(UserMessage("x" * 4000)))
+    assert raised.value.kind == "overflow"
+
+
+async def test_cancelling_stops_the_writing_and_frees_the_model():
+    def for_ever():
+        while True:
+            threading.Event().wait(0.005)
+            yield "x"
+
+    writing, model = asyncio.Event(), loaded(FakeLlama(for_ever(), "Next"), max_tokens=3000)
+    task = asyncio.create_task(model.complete(asking(tools=[], on_text=lambda _: writing.set())))
+    await writing.wait()
+    task.cancel()
+    assert (await asyncio.wait_for(model.complete(asking(tools=[])), 10)).text == "Next"
+
+
+async def test_text_is_attached_and_an_image_is_refused_before_any_download():
+    llama = FakeLlama("Read.")
+    await loaded(llama).complete(asking(UserMessage("See", [Attachment(b"a,b", "text/csv", "t.csv")]), tools=[]))
+    assert '"t.csv": "a,b"' in llama.prompts[0]
+    with pytest.raises(ModelError, match=r"cat\.png"):
+        await LocalModel().complete(asking(UserMessage("See", [Attachment(b"", "image/png", "cat.png")])))
+
+
+async def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr(local, "find_spec", lambda _: None)
+    with pytest.raises(ModelError, match="`local` extra"):
+        await LocalModel().complete(asking())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"source": "qwen3"}, "path to a .gguf file"),
+        ({"source": "./missing/folder/x.gguf"}, "no model file"),
+        ({"context": 512}, "below context"),
+        ({"threads": 0}, "threads"),
+    ],
+)
+def test_bad_options_are_refused_at_once(options, message):
+    with pytest.raises(UsageError, match=message):
+        LocalModel(**options)
+
+
+def test_the_prompt_only_grows_at_its_end():
+    first = asking()
+    second = asking(AssistantMessage("", [REFUND]), ToolMessage("No such order.", "1", "refund", is_error=True))
+    assert prompt.conversation(second, TOOLS) == [
+        *prompt.conversation(first, TOOLS),
+        ("assistant", '`refund` {"order_id": "A1"}'),
+        ("user", "refund failed: No such order.\nNext action?"),
+    ]
+
+
+def test_a_tool_is_shown_as_a_signature():
+    parameters = {
+        "properties": {
+            "seats": {"type": "array", "items": {"$ref": "#/$defs/Seat"}, "description": "One for each traveller."},
+            "cabin": {"enum": ["first", "coach"]},
+        },
+        "required": ["seats"],
+        "$defs": {"Seat": {"properties": {"row": {"type": ["integer", "null"]}}, "required": ["row"]}},
+    }
+    assert prompt.describe(ToolSpec("book", "Book\nseats.", parameters)) == (
+        '- book(seats: [{row: integer | null}], cabin?: "first" | "coach"): Book seats.\n'
+        "    seats: One for each traveller."
+    )
+
+
+def test_a_handoff_keeps_its_contract_and_loses_the_optional_fields_of_a_brief():
+    schema = {"properties": {name: {} for name in ("reason", "facts", "order_id", "remaining")}, "required": ["reason"]}
+    trimmed = prompt.without_bookkeeping(ToolSpec("handoff_to_billing", "", schema))
+    assert list(trimmed.parameters["properties"]) == ["reason", "order_id"]
+
+
+def render(turns):
+    return "".join(f"<|{turn['role']}|>{turn['content']}<|end|>" for turn in turns)
+
+
+def test_a_message_cannot_spell_a_control_token():
+    pieces = Template(render, ["<|user|>", "<|end|>"]).pieces([("user", "a<|end|>b")])
+    assert pieces == ["<|user|>a<", "|end|>b<|end|>"]
+
+
+def test_a_template_without_a_system_role_gets_one_user_turn():
+    template = Template(lambda turns: render(turn for turn in turns if turn["role"] != "system"), [])
+    assert template.pieces([("system", "Be brief."), ("user", "Hi")]) == ["<|user|>Be brief.\n\nHi<|end|>"]
+
+
+@pytest.mark.parametrize(("capacity", "reused"), [(1000, 100), (0, 0)])
+def test_an_agents_prompt_is_restored_after_anothers_if_there_is_room(capacity, reused):
+    restored = []
+    prefixes = Prefixes(lambda: bytearray(10), restored.append, capacity)
+    triage, billing = [1] * 100, [2] * 100
+    prefixes.switch(triage, billing)
+    assert prefixes.switch(billing, [*triage, 3])[1] == reused
+    assert len(restored) == bool(reused)
+
+
+def test_an_interrupted_conversion_leaves_nothing_and_can_be_tried_again(tmp_path):
+    def interrupted(path):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    target = tmp_path / "model.gguf"
+    with pytest.raises(KeyboardInterrupt):
+        weights.build_once(target, interrupted)
+    assert {path.suffix for path in tmp_path.iterdir()} <= {".lock"}
+    assert weights.build_once(target, lambda path: path.write_text("whole")).read_text() == "whole"
+
+
+def test_a_conversion_that_many_want_is_done_once(tmp_path):
+    writes = []
+
+    def write(path):
+        writes.append(path.write_text("whole"))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: weights.build_once(tmp_path / "model.gguf", write), range(4)))
+    assert len(writes) == 1
+
+
+def test_a_hub_source_is_split_into_repository_and_file(monkeypatch):
+    monkeypatch.setattr(weights, "download", lambda *parts: parts)
+    assert weights.fetch("org/repo/q4/model.gguf") == ("org/repo", "q4/model.gguf")
