@@ -136,6 +136,8 @@ class Configured(Event):
     model: str
     instructions: str
     tools: tuple[ToolSpec, ...] = ()
+    budget: int = 0  # the tokens that a request may hold; with `cites`, all that it takes to rebuild one
+    cites: bool = False  # results are shown with their references
 
 
 # What a task does

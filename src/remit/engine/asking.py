@@ -34,9 +34,8 @@ class Asker:
         assert seat.task.setup
         self._instructions = seat.task.setup.instructions
         self._prefix = prefix_tokens(self._instructions, self.offer.specs)
-        self._budget = min(seat.agent.memory.tokens, getattr(seat.model, "window", None) or 2**62)
-        cites = bool(self.offer.peers or self.offer.children)
-        self.window = Window(self._budget - sum(self._prefix), cites, thread.attachments)
+        self._budget = seat.task.setup.budget
+        self.window = Window(self._budget - sum(self._prefix), seat.task.setup.cites, thread.attachments)
         for ref in {it["ref"] for entry in seat.task.history for it in attachments_of(entry.event)} - {
             *thread.attachments
         }:

@@ -90,9 +90,11 @@ async def configure(seat: Seat) -> Offer:
     else:
         instructions = await evaluate_instructions(seat)
         instructions = seat.thread.redact(instructions) if seat.thread.redact else instructions
+    budget = min(seat.agent.memory.tokens, getattr(seat.model, "window", None) or 2**62)
     setup = task.setup
-    if not setup or (setup.model, setup.instructions, setup.tools) != (seat.model.name, instructions, offer.specs):
-        seat.record(ev.Configured(seat.model.name, instructions, offer.specs))
+    wanted = (seat.model.name, instructions, offer.specs, budget, bool(offer.peers or offer.children))
+    if not setup or (setup.model, setup.instructions, setup.tools, setup.budget, setup.cites) != wanted:
+        seat.record(ev.Configured(*wanted))
     return offer
 
 
