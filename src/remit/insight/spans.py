@@ -91,7 +91,7 @@ class SpanTree:
             case ev.Noted():
                 self._note(event, "reminder" if event.fault else "feedback", event.text, event.fault or "ok")
             case ev.Chose():
-                self._note(event, event.strategy, event.why)
+                self._note(event, "strategy", ": ".join(filter(None, [event.strategy, event.why])))
             case ev.Reopened():
                 for span in (self.agents.get(event.task), *(self.calls.get((event.task, id)) for id in event.calls)):
                     self._reopen(span)

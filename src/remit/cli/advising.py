@@ -1,0 +1,93 @@
+"""`remit stats` and `remit doctor`."""
+
+import asyncio
+import time
+from typing import Annotated
+
+from typer import Option
+
+from remit.cli import options
+from remit.cli.figures import count, dollars, percent, percentiles
+from remit.cli.loading import open_runtime
+from remit.cli.output import note, print_json, print_table, say
+from remit.cli.tracing import Root
+from remit.insight.stats import AgentStats, BoundaryStats, Outcomes, Stats, ToolStats, load_stats
+from remit.runtime import journal_of
+
+Last = Annotated[int | None, Option("--last", min=1, metavar="N", help="Only the latest so many runs.")]
+
+_AGENTS = ["AGENT", "SUCCESS", "REJECTED", "FAILED", "BEGAN HERE", "SENT BACK", "TOKENS", "COST", "P50", "P90", "P99"]
+_BOUNDARIES = ["BOUNDARY", "CROSSINGS", "SUCCESS", "REJECTED", "REPAIRS", "LOOPS", "QUESTIONS", "BRIEF", "RECALLED"]
+_TOOLS = [
+    "TOOL",
+    "AGENT",
+    "CALLS",
+    "FAILING",
+    "ERRORS",
+    "BAD ARGUMENTS",
+    "STOPPED",
+    "RETRY TOKENS",
+    "P50",
+    "P90",
+    "P99",
+]
+
+
+def stats(
+    root: Root = None,
+    thread: options.Thread = None,
+    days: Annotated[float | None, Option(min=0, help="Only the runs of the last so many days.")] = None,
+    last: Last = None,
+    store: options.Store = None,
+    app: options.App = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Success, failures and latency: end to end, and for each agent, boundary and tool."""
+    journal = journal_of(open_runtime(store, app))
+    since = None if days is None else time.time() - days * 86400
+    found = asyncio.run(load_stats(journal, root=root, thread=thread, since=since, last=last))
+    if as_json:
+        print_json(found.to_json())
+    elif found.runs:
+        _print_stats(found)
+    else:
+        note("No runs.")
+
+
+def _print_stats(found: Stats) -> None:
+    statuses = ", ".join(f"{number:,} {status}" for status, number in found.statuses.items())
+    say(f"Runs: {found.runs:,} ({statuses}). Success end to end: {percent(found.success)}", bold=True)
+    p50, p90, p99 = percentiles(found.latency)
+    say(f"Tokens: {count(found.tokens)}. Cost: {dollars(found.cost)}. Time: p50 {p50}, p90 {p90}, p99 {p99}")
+    failing_first = sorted(found.tools, key=lambda tool: (-(tool.failure_rate or 0), -tool.calls))
+    dropped = [[step, it.name, count(times)] for it in found.agents for step, times in it.dropped_steps.items()]
+    for headers, right, rows in (
+        (_AGENTS, _AGENTS[1:], [_agent(it) for it in found.agents]),
+        (_BOUNDARIES, _BOUNDARIES[1:-1], [_boundary(it) for it in found.boundaries]),
+        (_TOOLS, _TOOLS[2:], [_tool(it) for it in failing_first]),
+        (["DROPPED STEP", "AGENT", "TIMES"], ["TIMES"], dropped),
+    ):
+        if rows:
+            say()
+            print_table(headers, rows, right=right)
+
+
+def _agent(it: AgentStats) -> list[str]:
+    counts = map(count, (it.rejected, it.failed, it.failed_first, it.failed_checks + it.slips, it.tokens))
+    return [it.name, _success(it), *counts, dollars(it.cost), *percentiles(it.latency)]
+
+
+def _boundary(it: BoundaryStats) -> list[str]:
+    counts = map(count, (it.rejected, it.repairs, it.loops, it.questions))
+    brief = "-" if it.brief_tokens is None else f"{it.brief_tokens:,} tokens"
+    recalled = ", ".join(f"{tool} x{times:,}" for tool, times in it.recalled.items())
+    return [f"{it.sender} -> {it.receiver}", count(it.crossings), _success(it), *counts, brief, recalled or "-"]
+
+
+def _tool(it: ToolStats) -> list[str]:
+    counts = map(count, (it.errors, it.bad_arguments, it.stopped, it.retry_tokens))
+    return [it.name, it.agent, count(it.calls), percent(it.failure_rate), *counts, *percentiles(it.latency)]
+
+
+def _success(it: Outcomes) -> str:
+    return f"{percent(it.success)} ({it.succeeded:,}/{it.ended:,})"

@@ -1,0 +1,183 @@
+"""`remit runs` and `remit trace`."""
+
+import asyncio
+from enum import StrEnum
+from textwrap import indent
+from typing import Annotated
+
+from typer import Argument, Option
+
+from remit.cli import options
+from remit.cli.figures import count, dollars, duration
+from remit.cli.loading import open_runtime
+from remit.cli.output import note, one_line, print_json, print_table, say, when
+from remit.contracts.errors import NotFound
+from remit.contracts.runs import STATUSES
+from remit.contracts.text import Json, to_json
+from remit.insight.trace import Trace, load_trace, run_json
+from remit.journal.store import Journal
+from remit.runtime import journal_of
+
+Status = StrEnum("Status", STATUSES)  # type: ignore[misc]
+
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or `last`.")]
+Root = Annotated[str | None, Option("--root", metavar="AGENT", help="Only the team with this root.")]
+
+_FINE = ("ok", "done", "handed_off", "approve", "answer", "retry")
+_UNSETTLED = ("running", "waiting", "question")
+
+
+def runs(
+    status: Annotated[Status | None, Option(help="Only those that stand so.")] = None,
+    root: Root = None,
+    thread: options.Thread = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Only those with this in their input.")] = None,
+    limit: Annotated[int, Option("--limit", "-n", min=1, max=10**9, help="How many.")] = 20,
+    store: options.Store = None,
+    app: options.App = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    journal = journal_of(open_runtime(store, app))
+    found = journal.runs(thread=thread, status=status and status.value, root=root, containing=search, limit=limit)
+    listed = [run_json(row) for row in asyncio.run(found)]
+    if as_json:
+        print_json(listed)
+    elif not listed:
+        note("No runs.")
+    else:
+        headers = ["RUN", "STARTED", "STATUS", "ROOT", "AGENT", "TIME", "TOKENS", "COST", "INPUT"]
+        print_table(headers, map(_row, listed), right=headers[5:8])
+
+
+def trace(
+    run: RunId = "last",
+    full: Annotated[bool, Option("--full", help="Show each model step, and all of every argument and result.")] = False,
+    store: options.Store = None,
+    app: options.App = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show one run: its agents, every brief as it crossed, what each used, and where a failure began."""
+    traced = asyncio.run(find_trace(journal_of(open_runtime(store, app)), run)).to_json()
+    if as_json:
+        print_json(traced)
+    else:
+        _TracePrinter(full).print(traced)
+
+
+async def find_trace(journal: Journal, run: str) -> Trace:
+    if run == "last":
+        if not (latest := await journal.runs(limit=1)):
+            raise NotFound("There are no runs in this store.")
+        run = latest[0].id
+    return await load_trace(journal, run)
+
+
+def _row(run: Json) -> list[str]:
+    used = [duration(run["seconds"]), count(run["tokens"]), dollars(run["cost"])] if run["stopped"] else ["-"] * 3
+    names = [run["status"], run["root"], run["agent"]]
+    return [run["id"], when(run["started"]), *names, *used, one_line(run["input"], 60)]
+
+
+class _TracePrinter:
+    def __init__(self, full: bool) -> None:
+        self._full = full
+
+    def print(self, traced: Json) -> None:
+        run, *spans = traced["spans"]
+        used = run["subtree"]
+        say(f"Run {traced['id']} of {run['name']}: {run['status']}", _colour(run["status"]), bold=True)
+        spent = f"{used['model_calls']} model calls, {count(used['tokens'])} tokens, cost {dollars(used['cost'])}"
+        say(f"{when(run['start'])}, thread {traced['thread']}, {spent}")
+        split = ", ".join(f"{name} {duration(used[name])}" for name in ("work", "coordination", "waiting"))
+        say(f"{duration(run['seconds'])}: {split}\n")
+        for span in spans:
+            self._print_span(span, "  " * (span["depth"] - 1))
+        if failure := traced["failure"]:
+            self._print_failure(failure, {span["id"]: span for span in spans})
+        elif run["status"] != "done" and (why := _last_words(run["detail"])):
+            say(f"\n{run['status'].capitalize()}: {self._short(why)}", _colour(run["status"]))
+
+    def _print_span(self, span: Json, margin: str) -> None:
+        detail, status = span["detail"], span["status"]
+        if span["kind"] == "agent":
+            self._print_agent(span, margin)
+        elif span["kind"] == "model":
+            is_last_word = detail["text"] and not detail["calls"]
+            if self._full:
+                used = f"{duration(span['seconds'])}, {_spent(span['own'])}"
+                say(f"{margin}step {detail['step']} on {span['name']}: {used}")
+            if detail["text"] and (self._full or is_last_word):
+                say(f"{margin}says {self._short(to_json(detail['text']))}")
+        else:
+            say(margin + self._line(span), None if status in _FINE else _colour(status))
+
+    def _print_agent(self, span: Json, margin: str) -> None:
+        detail, own, subtree = span["detail"], span["own"], span["subtree"]
+        number = f"#{span['crossing']} " if span["crossing"] else ""
+        source = f"{detail['via']} from {detail['sender']}" if detail["sender"] else f"from the {detail['via']}"
+        source = f"answered by {detail['sender']}" if detail["via"] == "caller" else source
+        ending = f"handed off to {detail['next']}" if span["status"] == "handed_off" else span["status"]
+        below = f" ({_spent(subtree)} with its children)" if subtree["model_calls"] > own["model_calls"] else ""
+        say(f"{margin}{span['name']} ({number}{source}): {ending}", _colour(span["status"]), bold=True, nl=False)
+        say(f"  {duration(span['seconds'])}, {_spent(own)}{below}", dim=True)
+        _quote(detail["text"] if detail["brief"] or self._full else one_line(detail["text"], 300), f"{margin}  ")
+        if failure := detail.get("failure"):
+            say(f"{margin}  cause: {self._short(failure['cause'])}", "red")
+
+    def _line(self, span: Json) -> str:
+        detail, status, took = span["detail"], span["status"], duration(span["seconds"])
+        match span["kind"]:
+            case "call":
+                call = f"{span['name']} {self._short(to_json(detail['arguments']))}"
+                if status == "ok" and detail["role"] == "control":
+                    return call
+                result = f": {self._short(detail['result'])}" if "result" in detail else ""
+                ref = f"{detail['ref']}, " if detail.get("ref") else ""
+                return f"{call} -> {status} ({ref}{took}){result}"
+            case "wait":
+                by = f" by {detail['by']}" if detail.get("by") else ""
+                text = f": {self._short(detail['text'])}" if detail.get("text") else ""
+                return f"{span['name']} {detail['request']} -> {status}{by} ({took}){text}"
+            case "compaction":
+                return f"compaction from {detail['tokens_before']:,} to {detail['tokens_after']:,} tokens"
+        why = "" if status == "ok" else f" ({status})"
+        return f"{span['name']}{why}: {self._short(detail['text'])}"
+
+    def _print_failure(self, failure: Json, spans: dict[str, Json]) -> None:
+        say(
+            f"\nThe failure began in {failure['agent']}, at step {failure['step']} ({failure['kind']}):",
+            "red",
+            bold=True,
+        )
+        _quote(failure["cause"], "  ")
+        if failure["text"]:
+            say(f"It had been given this by {failure['sender'] or 'the ' + failure['via']}:")
+            _quote(failure["text"] if failure["brief"] or self._full else one_line(failure["text"], 300), "  ")
+        if earlier := [spans[id] for id in failure["earlier"]]:
+            say(f"Faults before it ({len(earlier)}), from the first:")
+        for span in earlier if self._full else earlier[:5]:
+            is_agent = span["kind"] == "agent"
+            line = f"{span['status']}: {self._short(_last_words(span['detail']))}" if is_agent else self._line(span)
+            say(f"  {span['agent']}: {line}")
+
+    def _short(self, text: str) -> str:
+        return one_line(text, len(text) * 6 + 1 if self._full else 120)
+
+
+def _quote(text: str, margin: str) -> None:
+    """Every line is marked, so that no text can pose as a line of the trace."""
+    say(indent(text.rstrip(), f"{margin}| ", lambda _: True), dim=True)
+
+
+def _last_words(detail: Json) -> str:
+    return str(detail.get("reason") or detail.get("failure", {}).get("cause", ""))
+
+
+def _spent(used: Json) -> str:
+    """A cost that is unknown is called so once, in the run's heading."""
+    return f"{count(used['tokens'])} tokens" + ("" if used["cost"] is None else f", {dollars(used['cost'])}")
+
+
+def _colour(status: str) -> str:
+    return "green" if status in _FINE else "yellow" if status in _UNSETTLED else "red"

@@ -1,0 +1,1 @@
+"""Running cases against variants of a team, and comparing the results."""

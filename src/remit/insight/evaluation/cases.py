@@ -1,0 +1,93 @@
+"""A case: the turns of a user's input, and what should come of them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from remit.contracts.errors import UsageError
+from remit.contracts.text import Json
+from remit.engine.opening import checked_json, checked_text
+from remit.tools.schemas import explain
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _named(value: Any) -> Any:
+    return {"tool": value} if isinstance(value, str) else value
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")  # a misspelt expectation must not pass unchecked
+
+
+class ExpectedCall(_Strict):
+    tool: str
+    arguments: Json = {}  # those that matter
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+Calls = Annotated[list[Annotated[ExpectedCall, BeforeValidator(_named)]], BeforeValidator(_listed)]
+
+
+class Expect(_Strict):
+    """The status, output and agent are those of the last turn. Calls and briefs may come in any turn."""
+
+    status: Literal["done", "waiting", "rejected", "failed"] = "done"
+    output: Any = None
+    contains: Texts = []
+    calls: Calls = []  # that succeeded
+    no_calls: Calls = []  # that were not even tried
+    approvals: Calls = []  # that were put to a person
+    agent: str | None = None
+    briefs: dict[str, Json] = {}  # by receiver
+
+
+class Case(_Strict):
+    id: str = Field("", coerce_numbers_to_str=True)
+    input: Texts = Field(min_length=1)
+    metadata: Json = {}
+    expect: Expect = Expect()
+
+    @field_validator("input")
+    @classmethod
+    def _are_messages(cls, turns: list[str]) -> list[str]:
+        return [checked_text("A turn", turn) for turn in turns]
+
+    @field_validator("metadata")
+    @classmethod
+    def _can_be_stored(cls, metadata: Json) -> Json:
+        return checked_json("It", metadata)
+
+
+def read_cases(path: Path) -> list[Case]:
+    """One case a line. A case without an id is known by its line."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it with that encoding.") from None
+    cases: dict[str, Case] = {}
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            case = Case.model_validate_json(line)
+        except ValidationError as error:
+            raise UsageError(f"{path}, line {number}: {_problem(error)}") from None
+        case = case.model_copy(update={"id": case.id or f"line {number}"})
+        if cases.setdefault(case.id, case) is not case:
+            raise UsageError(f"{path}, line {number}: an earlier case has the id {case.id!r}.")
+    if not cases:
+        raise UsageError(f'{path} has no cases. Write one a line, such as {{"input": "Hello"}}.')
+    return list(cases.values())
+
+
+def _problem(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        return f"not JSON ({first['ctx']['error'].replace('line 1 ', '')}). Write each case as one object on one line."
+    return explain(error)

@@ -1,0 +1,109 @@
+"""Holding what the journal recorded against what a case expects."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from remit.contracts.text import legal_name, shorten, to_json
+from remit.insight.evaluation.cases import Expect, ExpectedCall
+from remit.insight.spans import Span
+
+
+class Ending(NamedTuple):
+    """How a case's last turn ended."""
+
+    status: str
+    output: Any  # or the question that it was left waiting on
+    agent: str
+    error: str | None
+
+
+def judge_result(expect: Expect, ending: Ending, spans: Sequence[Span], agents: Collection[str]) -> list[str]:
+    """What is wrong with the result, by the expectations that hold however the team is split."""
+    problems = []
+    if ending.status != expect.status:
+        why = ending.error or (f"it asked {_shown(ending.output)}" if ending.status == "waiting" else None)
+        problems.append(f"ended {ending.status}, not {expect.status}" + (f": {why}" if why else ""))
+    if "output" in expect.model_fields_set and not matches(expect.output, ending.output):
+        problems.append(f"the output was {_shown(ending.output)}, not {_shown(expect.output)}")
+    text = ending.output if isinstance(ending.output, str) else to_json(ending.output)
+    for words in expect.contains:
+        if words.casefold() not in text.casefold():
+            problems.append(f"the output lacks {_shown(words)}: {_shown(ending.output)}")
+    asked = [span for span in spans if any(wait.name == "approval" for wait in span.children if wait.kind == "wait")]
+    problems += [f"no approval was asked for {_told(it)}" for it in expect.approvals if not _found(it, asked)]
+    return [*problems, *_judge_calls(expect, spans, {it.tool for it in _calls(expect)} - {*agents})]
+
+
+def judge_routing(expect: Expect, ending: Ending, spans: Sequence[Span], agents: Collection[str]) -> list[str]:
+    """What is wrong with who did the work and what they were told."""
+    problems = list(_judge_calls(expect, spans, agents))
+    if expect.agent not in (None, ending.agent):
+        problems.append(f"ended with {ending.agent}, not {expect.agent}")
+    for receiver, fields in expect.briefs.items():
+        briefs = [
+            it.detail["brief"] for it in spans if (it.kind, it.name) == ("agent", receiver) and it.detail["brief"]
+        ]
+        if not briefs:
+            problems.append(f"{receiver} got no brief")
+        elif not any(matches(fields, brief) for brief in briefs):
+            found = {name: briefs[-1].get(name) for name in fields}
+            problems.append(f"{receiver}'s brief had {_shown(found)}, not {_shown(fields)}")
+    return problems
+
+
+def is_only_about_routing(expect: Expect, agents: Collection[str]) -> bool:
+    """Such a case says nothing about a single agent, which would pass it by answering anything."""
+    tools = {it.tool for it in _calls(expect)}
+    is_about_result = "output" in expect.model_fields_set or expect.contains or expect.approvals or tools - {*agents}
+    return bool(expect.agent or expect.briefs or tools) and not is_about_result and expect.status == "done"
+
+
+def matches(expected: Any, actual: Any) -> bool:
+    """Equality, except that an object may have more fields than are expected, and text more space around it."""
+    if isinstance(expected, dict):
+        return isinstance(actual, dict) and all(matches(value, actual.get(key)) for key, value in expected.items())
+    if isinstance(expected, list):
+        return isinstance(actual, list) and len(actual) == len(expected) and all(map(matches, expected, actual))
+    if isinstance(expected, str) and isinstance(actual, str):
+        return expected.strip() == actual.strip()
+    return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
+
+
+def _judge_calls(expect: Expect, spans: Sequence[Span], tools: Collection[str]) -> Iterator[str]:
+    unclaimed = [span for span in spans if span.status in ("ok", "done")]
+    # The most exact go first, so that a call which fits two expectations is left for the one that needs it.
+    for wanted in sorted((it for it in expect.calls if it.tool in tools), key=lambda it: -len(it.arguments)):
+        if found := _found(wanted, unclaimed):
+            unclaimed.remove(found[0])
+        else:
+            yield _missing(wanted, spans)
+    for unwanted in expect.no_calls:
+        if unwanted.tool in tools and _found(unwanted, spans):
+            yield f"{_told(unwanted)} was called"
+
+
+def _missing(wanted: ExpectedCall, spans: Sequence[Span]) -> str:
+    if failed := [span for span in _found(wanted, spans) if span.status not in ("ok", "done")]:
+        return f"{_told(wanted)} did not succeed: {shorten(failed[-1].detail.get('result', 'unfinished'), 200)}"
+    if _found(wanted, spans):
+        return f"{_told(wanted)} was called too few times"
+    if others := _found(ExpectedCall(tool=wanted.tool), spans):
+        return f"{wanted.tool} was called with {_shown(others[-1].detail['arguments'])}, not {_shown(wanted.arguments)}"
+    return f"{_told(wanted)} was not called"
+
+
+def _found(wanted: ExpectedCall, spans: Sequence[Span]) -> list[Span]:
+    named = (span for span in spans if span.kind == "call" and span.name == legal_name(wanted.tool))
+    return [span for span in named if matches(wanted.arguments, span.detail["arguments"])]
+
+
+def _calls(expect: Expect) -> list[ExpectedCall]:
+    return [*expect.calls, *expect.no_calls]
+
+
+def _told(call: ExpectedCall) -> str:
+    return f"{call.tool} {_shown(call.arguments)}" if call.arguments else call.tool
+
+
+def _shown(value: Any) -> str:
+    return shorten(to_json(value), 200)

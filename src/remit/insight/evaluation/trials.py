@@ -1,0 +1,159 @@
+"""Playing the user's part in each case. Run ids follow from the case, so the journal is all that resuming needs."""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from remit.contracts import events as ev
+from remit.contracts.messages import NO_USAGE, Usage
+from remit.contracts.runs import Pending, Run
+from remit.contracts.text import Json, fingerprint, legal_name
+from remit.engine.agent import AnyAgent
+from remit.engine.lanes import stop
+from remit.insight.evaluation.cases import Case
+from remit.insight.evaluation.judging import Ending, is_only_about_routing, judge_result, judge_routing
+from remit.insight.evaluation.variants import Variant
+from remit.insight.spans import Span
+from remit.insight.trace import Trace, load_trace
+from remit.journal.store import Journal
+
+EVERY_TOOL = "all"
+_BY = "remit eval"
+
+
+class Runs(Protocol):
+    """The part of a `Runtime` that an evaluation uses."""
+
+    async def run(self, agent: AnyAgent, input: str, *, thread: str, run_id: str, metadata: Json) -> Run[Any]: ...
+    async def resume(self, agent: AnyAgent, run_id: str) -> Run[Any]: ...
+    async def cancel(self, run_id: str) -> Run[Any]: ...
+    async def approve(self, id: str, *, by: str) -> Pending: ...
+    async def deny(self, id: str, reason: str, *, by: str) -> Pending: ...
+    async def answer(self, id: str, text: str, *, by: str) -> Pending: ...
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Trial:
+    """One case, played once."""
+
+    case: str
+    repeat: int
+    runs: list[str]
+    problems: list[str]  # with its result
+    routing_problems: list[str]
+    usage: Usage
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return not (self.problems or self.routing_problems)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    name: str  # the same name takes up the same runs
+    cases: Sequence[Case]
+    agents: Collection[str]  # the names in the team as written
+    repeats: int = 1
+    concurrency: int = 4
+    approved: Collection[str] = ()  # tools
+
+    def cases_for(self, variant: Variant) -> list[Case]:
+        return [it for it in self.cases if variant.has_same_agents or not is_only_about_routing(it.expect, self.agents)]
+
+    async def run(
+        self, variant: Variant, root: AnyAgent, runtime: Runs, journal: Journal, on_trial: Callable[[], object]
+    ) -> list[Trial]:
+        slots = asyncio.Semaphore(self.concurrency)
+
+        async def play(agent: AnyAgent, case: Case, repeat: int) -> Trial:
+            async with slots:
+                trial = await _Player(self, variant, agent, runtime, journal, case, repeat).play()
+            on_trial()
+            return trial
+
+        with variant.of(root) as agent:
+            repeats, cases = range(1, self.repeats + 1), self.cases_for(variant)
+            playing = [asyncio.create_task(play(agent, case, repeat)) for repeat in repeats for case in cases]
+            try:
+                return await asyncio.gather(*playing)
+            finally:
+                await stop(playing)
+
+
+@dataclass(frozen=True)
+class _Player:
+    evaluation: Evaluation
+    variant: Variant
+    agent: AnyAgent
+    runtime: Runs
+    journal: Journal
+    case: Case
+    repeat: int
+
+    async def play(self) -> Trial:
+        evaluation, case = self.evaluation, self.case
+        approved = sorted(evaluation.approved)
+        key = fingerprint(self.variant.name, self.agent.name, case.id, case.input, case.metadata, self.repeat, approved)
+        thread, turn = f"eval-{evaluation.name}-{key[:12]}", 0
+        played: list[tuple[Run[Any], Trace]] = []
+        while turn < len(case.input):
+            run = await self.runtime.run(
+                self.agent, case.input[turn], thread=thread, run_id=f"{thread}-{turn + 1}", metadata=case.metadata
+            )
+            run = await self._see_through(run, case.input[turn + 1 :])
+            played.append((run, trace := await load_trace(self.journal, run.id)))
+            if run.status not in ("done", "rejected"):
+                break
+            turn += 1 + _answered(trace)
+        return await self._judged(played)
+
+    async def _see_through(self, run: Run[Any], later_turns: Sequence[str]) -> Run[Any]:
+        """Nothing is left waiting, where a person could take it for a real request."""
+        while run.pending:
+            request = run.pending[0]
+            if request.kind == "question":
+                answers = later_turns[_answered(await load_trace(self.journal, run.id)) :]
+                if not answers:
+                    return await self.runtime.cancel(run.id)
+                await self.runtime.answer(request.id, answers[0], by=_BY)
+            elif request.kind == "unknown_outcome":
+                await self.runtime.deny(request.id, "the evaluation was interrupted", by=_BY)
+            elif {request.tool, EVERY_TOOL} & {*map(legal_name, self.evaluation.approved)}:
+                await self.runtime.approve(request.id, by=_BY)
+            else:
+                await self.runtime.deny(request.id, "this evaluation does not approve it", by=_BY)
+            run = await self.runtime.resume(self.agent, run.id)
+        return run
+
+    async def _judged(self, played: Sequence[tuple[Run[Any], Trace]]) -> Trial:
+        runs, spans = [run for run, _ in played], [span for _, trace in played for span in trace.spans]
+        ending = _ending(*played[-1])
+        evidence = self.case.expect, ending, spans, self.evaluation.agents
+        stops = await self.journal.events(runs[0].thread, ev.RunStopped)
+        seconds = {event.run_id: event.seconds for event in stops if isinstance(event, ev.RunStopped)}
+        return Trial(
+            case=self.case.id,
+            repeat=self.repeat,
+            runs=[run.id for run in runs],
+            problems=judge_result(*evidence),
+            routing_problems=judge_routing(*evidence) if self.variant.has_same_agents else [],
+            usage=sum((run.usage for run in runs), NO_USAGE),
+            seconds=round(sum(seconds.values()), 4),
+        )
+
+
+def _ending(run: Run[Any], trace: Trace) -> Ending:
+    unanswered = [span for span in _questions(trace) if span.status != "answer"]
+    if run.status == "cancelled" and unanswered:
+        return Ending("waiting", unanswered[-1].detail["question"], run.agent, None)
+    return Ending(run.status, trace.root.detail.get("output"), run.agent, run.error)
+
+
+def _answered(trace: Trace) -> int:
+    return sum(span.status == "answer" for span in _questions(trace))
+
+
+def _questions(trace: Trace) -> list[Span]:
+    return [span for span in trace.spans if (span.kind, span.name) == ("wait", "question")]
