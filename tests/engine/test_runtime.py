@@ -120,7 +120,7 @@ async def test_full_disk_stops_the_run_before_its_next_effect(scripted, tmp_path
     shop = Shop()
     agent = Agent("a", "", tools=[big, shop.refund])
     runtime, _ = scripted([[call("big"), REFUND], "Done."], tmp_path / "remit.db")
-    await limit_pages(60)
+    await limit_pages(150)
     with pytest.raises(StoreError, match="full"):
         await runtime.run(agent, "ORD-4417", run_id="r")
     assert shop.refunded == []

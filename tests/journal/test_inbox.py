@@ -26,7 +26,9 @@ async def test_requests_are_listed_oldest_first(lease, other):
 
 async def test_mail_stays_until_the_writer_records_it(lease, journal, other):
     await other.inbox.decide(ev.Decided("approval", "approve", by="ana"))
-    assert await journal.inbox.has_mail(lease.number)
+    rung = asyncio.Event()
+    with journal.doorbell.listening(lease.number, rung.set):
+        await rung.wait()
     [mail] = await append(lease, ev.Noted("still here"), run="run")
     assert (mail.event.by, mail.event.run_id, mail.event.task) == ("ana", "run", "a/b~1")
 

@@ -31,11 +31,12 @@ from remit.engine.team import team_of
 from remit.engine.thread import Listener, Thread
 from remit.engine.views import view
 from remit.engine.writers import Writers
-from remit.journal.inbox import POLL_SECONDS
+from remit.journal.doorbell import POLL_SECONDS
+from remit.journal.rows import RunRow
 from remit.journal.store import Journal
 from remit.models import Model
 
-_SUPERSEDED = ev.CancelRequested("superseded by a newer message", gently=True)
+SUPERSEDED = ev.CancelRequested("superseded by a newer message", gently=True)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -46,13 +47,14 @@ class Runner:
     policy: Policy | None = None
     subscriber: Subscriber | None = None
     _roots: WeakValueDictionary[str, AnyAgent] = field(default_factory=WeakValueDictionary)
+    _sessions: WeakValueDictionary[str, Session] = field(default_factory=WeakValueDictionary)  # by thread
 
     def __post_init__(self) -> None:
         self.redact = redactor(self.policy)
         self.writers = Writers(self.journal, self.redact)
 
     async def start(self, root: AnyAgent, order: Order, listener: Listener | None = None) -> Run[Any]:
-        self._check(root)
+        self.check(root)
         run_id = order.run_id or new_id()
         name = order.thread or run_id
         with self.writers.in_line(name) as place:
@@ -82,11 +84,9 @@ class Runner:
         self, root: AnyAgent, run_id: str, listener: Listener | None = None, *, force: bool = False
     ) -> Run[Any]:
         """Go on with a run. If another writer is at it, wait for that one first; with `force`, take over."""
-        self._check(root)
+        self.check(root)
         for delay in _delays():
-            row = await self.journal.run(run_id)
-            if row.root != root.name:
-                raise UsageError(f"Run {run_id} was started with the agent {row.root!r}: pass that, not {root.name!r}.")
+            row = await self._row_of(root, run_id)
             if row.status not in (*UNFINISHED, "failed"):
                 break
             with suppress(ThreadBusy):
@@ -102,7 +102,7 @@ class Runner:
     async def cancel(self, run_id: str) -> Run[Any]:
         row = await self.journal.run(run_id)
         request = ev.CancelRequested(run_id=run_id)
-        if row.status in UNFINISHED:
+        if row.status in UNFINISHED and not await self.journal.queue.withdraw(row.thread, run_id):
             await self.journal.inbox.post(row.thread, request)
         for delay in _delays():
             if (await self.journal.run(run_id)).status not in UNFINISHED:
@@ -115,11 +115,22 @@ class Runner:
             await asyncio.sleep(delay)
         return await self.get(run_id)
 
+    async def decide(self, decision: ev.Decided) -> ev.Paused:
+        return await self.journal.inbox.decide(decision)
+
     async def get(self, run_id: str) -> Run[Any]:
-        run = _state(await self.journal.run_events(run_id))
+        if not (events := await self.journal.run_events(run_id)):
+            return await self._get_queued(run_id)
+        run = _state(events)
         root = self._roots.get(run.started.root)
         undecided = await self.journal.inbox.pending(thread=run.started.thread) if run.pending else []
         return view(run, team_of(root) if root else {}, {paused.id for paused in undecided})
+
+    async def _get_queued(self, run_id: str) -> Run[Any]:
+        row = await self.journal.run(run_id)
+        if row.status == "cancelled":
+            return Run(id=row.id, thread=row.thread, status=row.status, agent=row.root, error="cancelled in the queue")
+        return Run(id=row.id, thread=row.thread, status="running", agent=row.root)
 
     async def _begin(
         self, thread: Thread, root: AnyAgent, order: Order, run_id: str, listener: Listener | None
@@ -129,11 +140,11 @@ class Runner:
         context = Context(
             deps=session.deps, metadata=order.metadata, run_id=run_id, thread=thread.name, path=(agent.name,)
         )
-        refusal = await session.objection("check_input", order.text, context)
+        refusal = order.refusal if order.is_screened else await session.objection("check_input", order.text, context)
         task = await thread.task(root_task(agent.name))
 
         self._attend(thread, [], listener)
-        traceparent = self.subscriber.traceparent() if self.subscriber else ""
+        traceparent = order.traceparent or (self.subscriber.traceparent() if self.subscriber else "")
         thread.begin(run_started(root, order, traceparent, self.redact, is_refused=bool(refusal)), run_id, task.id)
         supervisor = Supervisor(thread, session)
         if refusal:
@@ -171,7 +182,7 @@ class Runner:
         elif last.root == root.name and (last.status == "running" or decided):
             await self._continue(thread, root, None)  # its writer died, or nobody resumed it after a decision
         if thread.run.status in UNFINISHED and order.if_busy == "supersede":
-            await self._stop(thread, _SUPERSEDED)
+            await self._stop(thread, SUPERSEDED)
         if thread.run.status in UNFINISHED:
             needs = ", ".join(f"{paused.need} {paused.id}" for paused in thread.run.pending.values())
             raise _Waiting(f"Thread {thread.name!r} has run {last.id} waiting for: {needs or 'its own agent'}.")
@@ -186,19 +197,21 @@ class Runner:
     async def _ask_to_give_way(self, thread: str, newer: str) -> None:
         for row in await self.journal.runs(thread=thread, limit=1):
             if row.status == "running" and row.id != newer:
-                await self.journal.inbox.post(thread, ev.CancelRequested(_SUPERSEDED.reason, True, run_id=row.id))
+                await self.journal.inbox.post(thread, ev.CancelRequested(SUPERSEDED.reason, True, run_id=row.id))
 
     async def _load(self, thread: Thread) -> list[ev.Event]:
         assert thread.lease.last_run
         await thread.flush()
         events = await self.journal.run_events(thread.lease.last_run.id)
         thread.run = _state(events)
+        if root := self._roots.get(thread.run.started.root):
+            thread.team = team_of(root)
         return events
 
     async def _session(
         self, thread: Thread, root: AnyAgent, metadata: Json, limits: Limits, listener: Listener | None
     ) -> Session:
-        return Session(
+        session = self._sessions[thread.name] = Session(
             thread=thread,
             team=team_of(root),
             limits=limits,
@@ -208,17 +221,25 @@ class Runner:
             drive=drive,
             streaming=listener is not None,
         )
+        thread.team = session.team
+        return session
 
     def _attend(self, thread: Thread, past: list[ev.Event], listener: Listener | None) -> None:
         tracer = self.subscriber.follow(past) if self.subscriber else None
         thread.listeners = [it for it in (tracer, listener) if it]
 
-    def _check(self, root: AnyAgent) -> None:
+    def check(self, root: AnyAgent) -> None:
         """Raise for a faulty team or a missing model now, while nothing has been stored."""
         for agent in team_of(root).values():
             if not isinstance(agent, Flow):
                 self.model_for(agent.model)
         self._roots[root.name] = root
+
+    async def _row_of(self, root: AnyAgent, run_id: str) -> RunRow:
+        row = await self.journal.run(run_id)
+        if row.root != root.name:
+            raise UsageError(f"Run {run_id} was started with the agent {row.root!r}: pass that, not {root.name!r}.")
+        return row
 
     async def _exists(self, order: Order) -> bool:
         try:

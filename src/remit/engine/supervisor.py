@@ -8,9 +8,8 @@ from remit.contracts.outcomes import Failed, Outcome, Question
 from remit.engine.agent import AnyAgent
 from remit.engine.closing import abandon, raise_doubts
 from remit.engine.lanes import stop
-from remit.engine.session import Session
+from remit.engine.session import PUT_DOWN, Session
 from remit.engine.thread import Thread
-from remit.journal.inbox import POLL_SECONDS
 from remit.journal.lease import Mail
 
 
@@ -35,7 +34,8 @@ class Supervisor:
             work = session.lanes.spawn(lambda: session.drive(session, root, thread.run.holder))
             work.add_done_callback(lambda _: session.lanes.changed.set())
             try:
-                await self._watch(session, work)
+                with thread.journal.doorbell.listening(thread.lease.number, thread.fetch_mail):
+                    await self._watch(session, work)
             finally:
                 thread.on_mail = None  # a decision that comes now is for the next writer
                 await stop([work])
@@ -43,7 +43,10 @@ class Supervisor:
                 work.result()
                 await self.finish((await thread.holder(thread.run.holder)).outcome)
                 return
-        await (self.cancel(self._cancel) if self._cancel else self.finish(session.halted))
+        if self._cancel:
+            await self.cancel(self._cancel)
+        elif session.halted is not PUT_DOWN:
+            await self.finish(session.halted)
 
     async def cancel(self, request: ev.CancelRequested) -> None:
         thread = self._thread
@@ -80,15 +83,15 @@ class Supervisor:
                 session.halted = Failed(cause, "limit", thread.run.holder)
             if self._cancel and not self._cancel.gently:
                 return
-            if (session.halted and not lanes.writes()) or await lanes.are_stalled():
+            is_busy = lanes.writes() or (session.halted is PUT_DOWN and session.asking)
+            if (session.halted and not is_busy) or await lanes.are_stalled():
                 return
-            delay = 0.01 if session.halted else min(POLL_SECONDS, deadline - time.monotonic())
-            timer = loop.call_later(delay, lanes.changed.set)
+            timer = loop.call_later(
+                0.01 if session.halted else min(deadline - time.monotonic(), 3600), lanes.changed.set
+            )
             await lanes.changed.wait()
             lanes.changed.clear()
             timer.cancel()
-            if not work.done() and await thread.journal.inbox.has_mail(thread.lease.number):
-                await thread.flush(for_mail=True)
 
     def _receive(self, mail: Mail) -> None:
         thread, session = self._thread, self._session

@@ -18,12 +18,21 @@ from remit.contracts.places import parent_of
 from remit.contracts.text import well_formed
 from remit.engine.redaction import Rewrite, rewrite_event
 from remit.engine.run_state import RunState
+from remit.engine.team import Team
 from remit.journal.lease import Lease, Mail
 from remit.journal.store import Journal
 
 Listener = Callable[[ev.Event], object]
 _E = TypeVar("_E", bound=ev.Event)
 _END = 2**62
+
+
+def publish(event: ev.Event, listeners: list[Listener]) -> None:
+    for listener in listeners:
+        try:
+            listener(event)
+        except Exception:
+            logging.getLogger("remit").exception("A listener failed on a %s event.", event.kind)
 
 
 class Thread:
@@ -37,12 +46,13 @@ class Thread:
         self.listeners: list[Listener] = []
         self.on_mail: Callable[[Mail], None] | None = None
         self.redact = redact
+        self.team: Team = {}  # as far as this process knows it
         self._tasks = tasks
         self._is_new = lease.last_seq == 0  # then nothing needs loading
         self.has_every_peer = self._is_new  # of the root circle, so a handoff to another need not ask the store
         self._unsaved: list[tuple[ev.Event, str]] = []
         self._taken: list[int] = []
-        self._sync = False
+        self._sync = self._wants_mail = False
         self._waiting: list[asyncio.Future[None]] = []  # for the next commit
         self._committing: list[asyncio.Future[None]] = []
         self._pump: asyncio.Task[None] | None = None
@@ -84,22 +94,22 @@ class Thread:
         self._last_ref += 1
         return f"r{self._last_ref}"
 
-    async def flush(self, *, for_mail: bool = False) -> None:
+    def fetch_mail(self) -> None:
+        """Every commit brings the mail back, so make one, even of nothing."""
+        self._wants_mail = True
+        self._commit_soon()
+
+    async def flush(self) -> None:
         """Wait until all that has been recorded is in the store."""
         if self._error:
             raise self._error
-        if self._pump or for_mail:
+        if self._pump:
             done = asyncio.get_running_loop().create_future()
-            (self._waiting if self._unsaved or self._taken or for_mail else self._committing).append(done)
-            self._commit_soon()
+            (self._waiting if self._unsaved or self._taken else self._committing).append(done)
             await done
 
     def publish(self, event: ev.Event) -> None:
-        for listener in self.listeners:
-            try:
-                listener(event)
-            except Exception:
-                logging.getLogger("remit").exception("A listener failed on a %s event.", event.kind)
+        publish(event, self.listeners)
 
     async def task(self, id: str) -> TaskState:
         is_known = id in self._tasks or self._is_new or (self.has_every_peer and not parent_of(id))
@@ -153,10 +163,10 @@ class Thread:
 
     async def _commit(self) -> None:
         try:
-            while self._unsaved or self._taken or self._waiting:
+            while self._unsaved or self._taken or self._wants_mail:
                 records, taken, sync = self._unsaved, self._taken, self._sync
                 self._committing, self._waiting = [*self._committing, *self._waiting], []
-                self._unsaved, self._taken, self._sync = [], [], False
+                self._unsaved, self._taken, self._sync, self._wants_mail = [], [], False, False
                 inbox = await self.lease.append(records, taken=taken, sync=sync)
                 for event, _ in records:
                     self.publish(event)

@@ -8,10 +8,9 @@ from remit.contracts.errors import NotFound, UsageError
 from remit.contracts.text import estimate_tokens
 from remit.journal.database import Connection, Database
 from remit.journal.lease import add_pin
-from remit.journal.rows import select_events
+from remit.journal.rows import select_events, wake_run
 
 MAX_PINNED_TOKENS = 1000
-POLL_SECONDS = 0.25
 
 _PENDING = "JOIN pending p ON p.thread = e.thread AND p.seq = e.seq"
 _FITTING: dict[ev.Need, tuple[ev.Verdict, ...]] = {
@@ -24,8 +23,6 @@ _FITTING: dict[ev.Need, tuple[ev.Verdict, ...]] = {
 class Inbox:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._with_mail: set[int] = set()
-        self._polled = 0.0
 
     async def pending(self, *, thread: str | None = None, limit: int = 2**31, offset: int = 0) -> list[ev.Paused]:
         """The requests that nobody has decided, oldest first."""
@@ -46,21 +43,21 @@ class Inbox:
             if decision.verdict not in _FITTING[pause.need]:
                 fitting = " or ".join(_FITTING[pause.need])
                 raise UsageError(f"Request {pause.id} is of kind {pause.need}: use {fitting}, not {decision.verdict}.")
-            thread = self._lock_thread(connection, pause.thread)
+            thread = lock_thread(connection, pause.thread)
             if not connection.execute("DELETE FROM pending WHERE id = ? RETURNING id", (pause.id,)).fetchall():
                 raise gone
             decision.run_id, decision.task, decision.at = pause.run_id, pause.task, time.time()
-            _post(connection, thread, decision)
+            deposit(connection, thread, decision)
             return pause
 
         return await self._database.write(work, sync=True)
 
     async def tell(self, thread: str, told: ev.Told) -> None:
         def work(connection: Connection) -> None:
-            number = self._lock_thread(connection, thread)
+            number = lock_thread(connection, thread)
             check_room([*_pins(connection, thread), told])
             add_pin(connection, number, told)
-            _post(connection, number, told)
+            deposit(connection, number, told)
 
         await self._database.write(work, sync=True)
 
@@ -69,7 +66,7 @@ class Inbox:
             found = connection.execute("DELETE FROM pins WHERE id = ? RETURNING thread", (id,)).fetchall()
             if not found:
                 raise NotFound(f"No feedback {id!r} is pinned.")
-            _post(connection, found[0][0], ev.Withdrawn(id))
+            deposit(connection, found[0][0], ev.Withdrawn(id))
 
         await self._database.write(work, sync=True)
 
@@ -77,22 +74,15 @@ class Inbox:
         return await self._database.read(lambda connection: _pins(connection, thread))
 
     async def post(self, thread: str, event: ev.Event) -> None:
-        await self._database.write(lambda c: _post(c, self._lock_thread(c, thread), event), sync=True)
+        await self._database.write(lambda c: deposit(c, lock_thread(c, thread), event), sync=True)
 
-    async def has_mail(self, thread: int) -> bool:
-        """Whether it had mail a moment ago. All the writers in this process share one query."""
-        if time.monotonic() - self._polled > POLL_SECONDS / 2:
-            self._polled = time.monotonic()
-            rows = await self._database.read(lambda c: c.execute("SELECT DISTINCT thread FROM inbox").fetchall())
-            self._with_mail = {number for (number,) in rows}
-        return thread in self._with_mail
 
-    def _lock_thread(self, connection: Connection, thread: str) -> int:
-        """The thread's number. Feedback may come before the first run, so this creates it if need be."""
-        upsert = """INSERT INTO threads (name, epoch, updated) VALUES (?, 1, ?)
-                    ON CONFLICT (name) DO UPDATE SET updated = excluded.updated RETURNING number"""
-        number: int = connection.execute(upsert, (thread, time.time())).fetchall()[0][0]
-        return number
+def lock_thread(connection: Connection, thread: str) -> int:
+    """The thread's number. Feedback may come before the first run, so this creates it if need be."""
+    upsert = """INSERT INTO threads (name, epoch, updated) VALUES (?, 1, ?)
+                ON CONFLICT (name) DO UPDATE SET updated = excluded.updated RETURNING number"""
+    number: int = connection.execute(upsert, (thread, time.time())).fetchall()[0][0]
+    return number
 
 
 def check_room(pins: Iterable[ev.Told]) -> None:
@@ -111,5 +101,7 @@ def _pins(connection: Connection, thread: str) -> list[ev.Told]:
     return [event for event in found if isinstance(event, ev.Told)]
 
 
-def _post(connection: Connection, thread: int, event: ev.Event) -> None:
-    connection.execute("INSERT INTO inbox (thread, data) VALUES (?, ?)", (thread, ev.encode(event)))
+def deposit(connection: Connection, thread: int, event: ev.Event) -> None:
+    insert = "INSERT INTO inbox (thread, run, data) VALUES (?, (SELECT number FROM runs WHERE id = ?), ?)"
+    connection.execute(insert, (thread, event.run_id, ev.encode(event)))
+    wake_run(connection, event.run_id)

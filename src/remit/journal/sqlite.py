@@ -37,6 +37,7 @@ class SQLite:
         self._in_memory = path == ":memory:"
         self._path = path if self._in_memory else str(Path(path).expanduser().resolve())
         self._queue: deque[_Write] = deque()
+        self._is_due = False  # whether a drain is on its way that has yet to look at the queue
         self._writing = ThreadPoolExecutor(1, "remit-write")
         self._reading = self._writing if self._in_memory else ThreadPoolExecutor(1, "remit-read")
         self._resources = ExitStack()
@@ -60,7 +61,9 @@ class SQLite:
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         with self._explained("write"):
             self._queue.append(_Write(work, sync, done))
-            self._writing.submit(self._drain)
+            if not self._is_due:
+                self._is_due = True
+                self._writing.submit(self._drain)
             return await done
 
     def writer(self) -> str:
@@ -103,14 +106,17 @@ class SQLite:
             return schema.version_of(connection, [name for (name,) in tables], self._path)
 
         if version() < len(schema.MIGRATIONS):  # first without a lock: a file that is not ours stays untouched
+            connection.execute("PRAGMA page_size = 1024")  # a commit rewrites a few whole pages, and events are small
             _use_wal(connection)
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 schema.migrate(connection, version(), _TYPES)
         connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
         connection.execute("PRAGMA temp_store = MEMORY")  # where savepoints keep their pages
 
     def _drain(self) -> None:
+        self._is_due = False
         batch = [self._queue.popleft() for _ in range(len(self._queue))]
         if not batch:
             return
@@ -118,9 +124,10 @@ class SQLite:
             results = self._commit(batch)
         except Exception as error:
             results = [error] * len(batch)
-        for write, result in zip(batch, results, strict=True):
-            with suppress(RuntimeError):  # its loop has closed
-                write.done.get_loop().call_soon_threadsafe(_settle, write.done, result)
+        for loop in {write.done.get_loop() for write in batch}:
+            its_own = [(w.done, result) for w, result in zip(batch, results, strict=True) if w.done.get_loop() is loop]
+            with suppress(RuntimeError):  # it has closed
+                loop.call_soon_threadsafe(_settle, its_own)
 
     def _commit(self, batch: list[_Write]) -> list[Any]:
         """Each write's result, or what it raised. One that raises changes nothing, and costs the others nothing."""
@@ -131,6 +138,8 @@ class SQLite:
             self._synced = sync
         with connection:
             connection.execute("BEGIN IMMEDIATE")
+            if len(batch) == 1:
+                return [batch[0].work(connection)]
             for write in batch:
                 connection.execute("SAVEPOINT write")
                 try:
@@ -180,10 +189,7 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
-def _settle(done: asyncio.Future[Any], result: Any) -> None:
-    if done.cancelled():
-        return
-    if isinstance(result, Exception):
-        done.set_exception(result)
-    else:
-        done.set_result(result)
+def _settle(results: list[tuple[asyncio.Future[Any], Any]]) -> None:
+    for done, result in results:
+        if not done.cancelled():
+            (done.set_exception if isinstance(result, Exception) else done.set_result)(result)

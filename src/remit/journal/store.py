@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 from remit.contracts.errors import NotFound, StoreError
 from remit.contracts.events import KINDS, Event
 from remit.journal.database import Connection, Database
+from remit.journal.doorbell import Doorbell
 from remit.journal.inbox import Inbox
 from remit.journal.lease import Lease, claim
 from remit.journal.lessons import Lessons
+from remit.journal.queue import Queue
 from remit.journal.rows import RunRow, like, select_events, select_runs
 from remit.journal.sqlite import SQLite
 
@@ -21,7 +23,9 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.inbox = Inbox(database)
+        self.doorbell = Doorbell(database)
         self.lessons = Lessons(database)
+        self.queue = Queue(database)
 
     async def claim(self, thread: str, *, force: bool = False) -> Lease:
         """Become the thread's writer, or raise `ThreadBusy`. The caller keeps its own process to one claim."""

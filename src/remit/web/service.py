@@ -16,7 +16,7 @@ from remit.engine.agent import AnyAgent
 from remit.engine.lanes import stop
 from remit.engine.opening import check_name, new_id
 from remit.journal.database import Connection
-from remit.journal.inbox import POLL_SECONDS
+from remit.journal.doorbell import POLL_SECONDS
 from remit.journal.rows import RunRow
 from remit.runtime import RunOptions, Runtime, journal_of
 

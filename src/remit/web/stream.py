@@ -11,7 +11,7 @@ from remit.contracts import events as ev
 from remit.contracts.errors import NotFound
 from remit.contracts.runs import UNFINISHED
 from remit.contracts.text import to_json
-from remit.journal.inbox import POLL_SECONDS
+from remit.journal.doorbell import POLL_SECONDS
 from remit.web.service import Service
 
 _KEEPALIVE_SECONDS = 15

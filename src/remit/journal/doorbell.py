@@ -1,0 +1,39 @@
+"""Tells the writers in this process when their threads have mail. However many they are, they share one query."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from remit.contracts.errors import StoreError
+from remit.journal.database import Database
+
+POLL_SECONDS = 0.25
+
+
+class Doorbell:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._listening: dict[asyncio.AbstractEventLoop, tuple[dict[int, Callable[[], None]], asyncio.Task[None]]] = {}
+
+    @contextmanager
+    def listening(self, thread: int, ring: Callable[[], None]) -> Iterator[None]:
+        loop = asyncio.get_running_loop()
+        if loop not in self._listening:
+            self._listening[loop] = (bells := {}), loop.create_task(self._poll(bells))
+        bells, polling = self._listening[loop]
+        bells[thread] = ring
+        try:
+            yield
+        finally:
+            del bells[thread]
+            if not bells:
+                polling.cancel()
+                del self._listening[loop]
+
+    async def _poll(self, bells: dict[int, Callable[[], None]]) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            with suppress(StoreError):  # each writer meets that for itself, at its next commit
+                rows = await self._database.read(lambda c: c.execute("SELECT DISTINCT thread FROM inbox").fetchall())
+                for ring in [bells[thread] for (thread,) in rows if thread in bells]:
+                    ring()
