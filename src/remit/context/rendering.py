@@ -12,13 +12,14 @@ from remit.context.records.identifiers import names_identifier
 from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, Failure, Record, contract_of, ref_number
 from remit.contracts.text import Json, shorten, to_json
 
-Kind = Literal["handoff", "delegation", "rejection", "application", "summary"]
+Kind = Literal["handoff", "delegation", "rejection", "application", "remote", "summary"]
 
 OPENINGS: dict[Kind, str] = {
     "handoff": "{sender} handed this work to you. You own it now.",
     "delegation": "{sender} gave you this task. Your answer goes to them.",
     "rejection": "{sender} refused this work. It is back with you.",
     "application": "The application gave you this work.",
+    "remote": "An agent outside your team sent you this work. Your answer goes to it.",
     "summary": "Background: your work so far. Not a new request.",
 }
 LONGEST_SENDER = 40
@@ -54,6 +55,8 @@ def render(brief: Brief, *, kind: Kind, sender: str = "") -> str:
         *_section("Given", (f"{value(name[1:])}: {_quote(text)}" for name, text in texts.items())),
         *_line("Still to do", remaining),
     ]
+    if kind == "delegation" and goal == request and not meta.in_reply_to:  # a flow passed the message on as it was
+        words = []
     # A child works on its sub-goal, and the user's words are only its background.
     lines += [*words, *task, *_line("Your task", goal)] if kind == "delegation" else [*task, *words]
     return "\n".join(lines)
@@ -88,9 +91,8 @@ def fact_line(fact: Fact) -> str:
 
 def action_line(action: Action) -> str:
     if action.span:
-        return f"{value(action.tool)}: {action.count} earlier writes" + (
-            f", listed in {action.ref}" if action.ref else ""
-        )
+        where = f", listed in {action.ref}" if action.ref else ""
+        return f"{value(action.tool)}: {action.count} earlier writes{where}"
     line = f"{action.ref or ''} {value(action.tool)}({pairs(action.arguments, ', ')})".lstrip()
     if action.write:
         line += f" took effect: {value(action.result)}" if action.result else " took effect"
