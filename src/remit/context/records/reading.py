@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from remit.context.records.discussion import Discussion
 from remit.context.records.formats import PROSE
@@ -16,7 +17,7 @@ _TOOLS = 6
 _SEARCHED = 100  # results, for an identifier that has come up again
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Result:
     at: int
     call: Did
@@ -32,7 +33,7 @@ class Result:
     def source(self) -> str:
         return self.call.ref or self.call.tool
 
-    @property
+    @cached_property
     def lists(self) -> list[list[Row]]:
         """The rows, with the members of each list together."""
         lists: dict[tuple[Row | None, str], list[Row]] = {}

@@ -6,6 +6,7 @@ crosses in outline, for the receiver to pick from.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from remit.context.records.columns import Columns
 from remit.context.records.discussion import Discussion, terms_of
@@ -94,7 +95,8 @@ def _alternatives(rows: list[Row], result: Result, best: float) -> Iterator[tupl
     are_parts = rows[0].parent is not None
     # Once one of some search results is picked, the others matter less than, say, the other items of an order.
     belong_together = are_parts or result.unseen
-    few = sum(row.names_something for row in rows) <= (_FEW if belong_together or best < 1 else _VERY_FEW)
+    most = _FEW if belong_together or best < 1 else _VERY_FEW
+    few = not any(islice((row for row in rows if row.names_something), most, None))
     undecided = result.unseen or (best < CLEAR and result.age < _RECENT)
     for position, row in enumerate(rows):
         if few and row.names_something:
