@@ -44,7 +44,7 @@ class Agent(Generic[Output]):
         tools: Functions, tools, MCP servers, sandboxes, and agents, which become its children.
         handoffs: The peers that it may hand the conversation to. Extend the list for peers that name each other.
         takes: Its contract: the `Brief` that a sender must fill in.
-        gives: The type of its output.
+        gives: The type of its output. With `Address | str` it may also just reply.
         context: "contract" limits its briefs to what the sender wrote, and the constraints.
         requires: The tools and children that must succeed before it ends.
         check: A function of the output that returns a reason to send it back, or None.

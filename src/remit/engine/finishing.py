@@ -24,7 +24,7 @@ _FORWARDED = re.compile(r"\{\{(r\d{1,15})\}\}")
 
 async def finish_with_text(seat: Seat, text: str) -> None:
     await check_required(seat)
-    if seat.agent.gives is not str:
+    if seat.agent.gives is not str and not shape_of(seat.agent.gives).may_be_text:
         raise Refusal("empty", prompts.USE_FINISH)
     output = await _forwarding(seat, text)
     await _check(seat, output)

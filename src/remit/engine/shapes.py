@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, reduce
+from operator import or_
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -78,7 +80,10 @@ class Shape:
     def __init__(self, gives: Any) -> None:
         try:
             self._adapter: TypeAdapter[Any] = TypeAdapter(gives)
-            schema = self._adapter.json_schema()
+            kinds = get_args(gives) if get_origin(gives) in (Union, UnionType) else ()
+            self.may_be_text = str in kinds  # then a plain reply is the text, and `finish` is for the other kinds
+            typed = reduce(or_, [kind for kind in kinds if kind is not str]) if self.may_be_text else gives
+            schema = TypeAdapter(typed).json_schema() if self.may_be_text else self._adapter.json_schema()
         except Exception as error:
             raise UsageError(f"{gives!r} cannot be an output, because it cannot be written as JSON.") from error
         self.schema = flat_schema(schema)

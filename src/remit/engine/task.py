@@ -10,10 +10,10 @@ import msgspec
 from remit.context import prompts
 from remit.context.history import Slot
 from remit.contracts import events as ev
-from remit.contracts.brief import Brief, dump_brief
+from remit.contracts.brief import Action, Brief, dump_brief
 from remit.contracts.context import Context
 from remit.contracts.errors import ToolError, UsageError
-from remit.contracts.messages import Call
+from remit.contracts.messages import Attachment, Call
 from remit.contracts.outcomes import Done, Failed, Question, Rejected
 from remit.contracts.places import agent_of, child_task, short_id
 from remit.contracts.text import Json, fingerprint, legal_name, to_json, well_formed
@@ -112,6 +112,12 @@ class Child(Generic[Output]):
         if isinstance(outcome := self.outcome, Done):
             return outcome.output
         raise NoOutput(self._agent.name, outcome)
+
+    @property
+    def writes(self) -> tuple[Action, ...]:
+        """What its latest work changed, at any depth, as the journal has it. Private tools are left out."""
+        report = self._finished.child if self._finished else None
+        return tuple(Action(**write) for write in report.writes) if report else ()
 
     async def wait(self) -> Self:
         if self._result:
@@ -222,6 +228,12 @@ class NoOutput(ToolError):
     def __init__(self, agent: str, outcome: Question | Rejected | Failed | None) -> None:
         super().__init__(f"{agent} has no output: {outcome or 'it has not been waited for'}")
         self.outcome = outcome
+
+
+async def attachments_in(task: Task, brief: Brief) -> list[Attachment]:
+    """The files that a flow's brief refers to, for Remit's own flows."""
+    stored = [await task._seat.thread.referenced(attachment.ref) for attachment in brief.attachments]
+    return [Attachment(it.data, it.media_type, it.name) for it in stored if isinstance(it, ev.Attached)]
 
 
 def _joined(seat: Seat, agent: Agent[Output]) -> Agent[Output]:
