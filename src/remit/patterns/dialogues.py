@@ -1,0 +1,111 @@
+"""`dialogue`: one agent remembers, one acts, and one speaks."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Unpack
+
+from remit import Agent, Brief, Done, Outcome, Question, Task, UsageError, flow
+from remit.patterns.fields import brief_for, check_contract, fields_of, kinds_given, text_of
+from remit.patterns.members import Ending, Options, as_written, check_members, converse, named, settle
+
+_VERBATIM = "{{plan}}"
+_WRITES_KEPT = 10
+
+
+def dialogue(planner: Agent[Any], voice: Agent[Any], scribe: Agent[Any], **options: Unpack[Options]) -> Agent[str]:
+    """An agent that holds a conversation of any length in three small contexts, none of which has the transcript.
+
+    At each turn the scribe brings the memory up to date, which is its typed output. The planner works from that memory
+    and the message, with its tools. The voice words the planner's output or question for the user, and may write
+    `{{plan}}` to include it unchanged. The planner's contract is filled from the memory, by field name.
+    """
+    check_members("dialogue", [planner, voice, scribe])
+    if voice.tools or voice.handoffs or kinds_given(voice) - {"string", "any"}:
+        raise UsageError(f"The voice, {voice.name}, must give text and have no tools. Give them to {planner.name}.")
+    if kinds_given(scribe) != {"object"}:
+        raise UsageError(f"The scribe, {scribe.name}, must give the memory: pass gives= a model or a dataclass.")
+    check_contract(planner, Brief, [scribe])
+    for agent in (voice, scribe):
+        check_contract(agent, Brief)
+    roles = _Roles(planner, _shielded(voice), _shielded(scribe))
+
+    async def run(task: Task, brief: Brief) -> Ending:
+        return await converse(task, brief, partial(roles.turn, task))
+
+    described = named(options, f"{planner.name}_dialogue", planner.description)
+    return flow(run, gives=str, tools=[roles.planner, roles.voice, roles.scribe], **described)
+
+
+def _shielded(agent: Agent[Any]) -> Agent[Any]:
+    """The agent with nothing in view but what the pattern writes to it, and room for that in full."""
+    return agent.replace(context="contract", memory=replace(agent.memory, brief_tokens=agent.memory.tokens))
+
+
+@dataclass(frozen=True)
+class _Roles:
+    planner: Agent[Any]
+    voice: Agent[Any]
+    scribe: Agent[Any]
+
+    async def turn(self, task: Task, brief: Brief) -> Outcome:
+        state, message = task.state, as_written(task, brief)["goal"]
+        noted = await self._consult(
+            task,
+            self.scribe,
+            ("The memory so far", state.get("memory")),
+            ("What was then found or done", state.get("plan")),
+            ("The user was told", state.get("reply")),
+            ("The user says", message),
+            order="Give the whole memory, brought up to date.",
+        )
+        if not isinstance(noted, Done):
+            return noted
+        state["memory"] = text_of(noted.output)
+
+        planned = await self._plan(task, brief, noted.output)
+        state["plan"] = state["reply"] = None
+        if not isinstance(planned, Done | Question):
+            return planned
+        state["plan"] = plan = planned.question if isinstance(planned, Question) else text_of(planned.output)
+
+        spoken = await self._consult(
+            task,
+            self.voice,
+            ("The user says", message),
+            ("What to ask" if isinstance(planned, Question) else "What to say", plan),
+            order="Write the reply to the user.",
+        )
+        if not isinstance(spoken, Done):
+            return spoken
+        state["reply"] = str(spoken.output)
+        reply = state["reply"].replace(_VERBATIM, plan)
+        return Question(reply) if isinstance(planned, Question) else Done(reply)
+
+    async def _plan(self, task: Task, brief: Brief, memory: Any) -> Outcome:
+        """A fresh planner for each message, unless one is waiting for it as an answer."""
+        state, writes = task.state, task.state.setdefault("writes", [])
+        facts = [f"Memory of the conversation: {text_of(memory)}", *(f"Done already: {write}" for write in writes)]
+        if reply := state.get("reply"):
+            facts.append(f"The user was last told: {reply.replace(_VERBATIM, state['plan'])}")
+        work = brief_for(self.planner, fields_of(memory), **as_written(task, brief, *facts))
+        planner = self.planner if brief.attachments else _shielded(self.planner)  # they cross only in a full brief
+        if waiting := state.pop("waiting", None):
+            child = await task.child(planner, waiting).send(work)
+        else:
+            child = await task.delegate(planner, work)
+        # Whether something was done must not rest on what the scribe chose to note.
+        writes += [f"{it.tool} {text_of(it.arguments)} gave {text_of(it.result)}" for it in child.writes]
+        del writes[:-_WRITES_KEPT]
+        if isinstance(child.outcome, Question):
+            state["waiting"] = child.id
+        assert child.outcome
+        return child.outcome
+
+    async def _consult(self, task: Task, agent: Agent[Any], *parts: tuple[str, str | None], order: str) -> Ending:
+        lines = [f"{label}: {_indented(text)}" for label, text in parts if text]
+        return await settle(task, await task.delegate(agent, "\n".join([*lines, order])))
+
+
+def _indented(text: str) -> str:
+    """So that a line of a message cannot pose as one of the labels."""
+    return "\n  ".join(text.splitlines())

@@ -1,0 +1,101 @@
+"""`stages`: a conversation in phases, each with its own agent."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from pydantic_core import to_jsonable_python
+
+from remit import Agent, Brief, Done, Outcome, Rejected, Task, UsageError, flow
+from remit.patterns.fields import brief_for, check_contract, fields_of, kinds_given, text_of
+from remit.patterns.members import Ending, Options, any_of, as_written, check_members, converse, named
+
+_BEGIN = "The conversation has reached your part. What you reply or ask goes to the user."
+_AGAIN = "An earlier part of the conversation has been dealt with again. Carry on with yours, allowing for any change."
+_OR_REJECT = "This is the user's message. If it is about another part of the conversation ({others}), call reject."
+
+
+def stages(*agents: Agent[Any], **options: Unpack[Options]) -> Agent[Any]:
+    """An agent that takes a conversation through `agents` in order.
+
+    A stage's text and questions go to the user. Any other output, as with `gives=Address | str`, is its result: the
+    next stage takes over, and is given the results so far. A message that a stage rejects is offered to the others
+    that have been reached, latest first. If one changes its result, each stage after it is told, and works again.
+    """
+    check_members("stages", agents)
+    first = agents[0]
+    for at, agent in enumerate(agents):
+        check_contract(agent, first.takes, agents[:at])
+        if agent is not agents[-1] and kinds_given(agent) == {"string"}:
+            raise UsageError(f"Stage {agent.name} gives only text, so it would never end. Use gives=YourResult | str.")
+
+    async def run(task: Task, brief: Brief) -> Ending:
+        return await converse(task, brief, _Conversation(task, agents).turn)
+
+    described = named(options, f"{first.name}_stages", f"A conversation: {', then '.join(it.name for it in agents)}.")
+    return flow(run, takes=first.takes, gives=any_of([agents[-1].gives, str]), tools=agents, **described)
+
+
+class _Conversation:
+    """All that it keeps is in the task's state, by the names of the stages."""
+
+    def __init__(self, task: Task, agents: Sequence[Agent[Any]]) -> None:
+        self._task, self._agents = task, agents
+        self._results: dict[str, Any] = task.state.setdefault("results", {})
+        self._children: dict[str, str] = task.state.setdefault("children", {})
+        self._told: dict[str, dict[str, Any]] = task.state.setdefault("told", {})  # the results that each has seen
+
+    async def turn(self, brief: Brief) -> Outcome:
+        stage, outcome = await self._offer(brief)
+        while isinstance(outcome, Done) and not isinstance(outcome.output, str):
+            self._keep(stage, to_jsonable_python(outcome.output, by_alias=False))
+            if stage is self._agents[-1]:
+                break
+            stage = self._reached()[-1]
+            outcome = await self._tell(stage, brief, goal=_AGAIN if stage.name in self._children else _BEGIN)
+        self._task.state["speaking"] = stage.name
+        return outcome
+
+    async def _offer(self, brief: Brief) -> tuple[Agent[Any], Outcome]:
+        """The stage that takes a message, and what it makes of it. Whoever spoke last has the first refusal."""
+        reached, refusals = self._reached(), []
+        speaking = [stage for stage in reached if stage.name == self._task.state.get("speaking")]
+        for stage in dict.fromkeys([*speaking, *reversed(reached)]):
+            others = ", ".join(it.name for it in reached if it is not stage)
+            outcome = await self._tell(stage, brief, **{"reason": _OR_REJECT.format(others=others)} if others else {})
+            if not isinstance(outcome, Rejected):
+                return stage, outcome
+            refusals.append((stage, outcome))
+        return refusals[0]
+
+    async def _tell(self, stage: Agent[Any], brief: Brief, **instead: str) -> Outcome:
+        earlier = {it.name: self._results[it.name] for it in self._agents[: self._agents.index(stage)]}
+        told = self._told.get(stage.name, {})
+        news = [
+            f"{name} has changed from {text_of(told[name])} to {text_of(result)}"
+            if name in told
+            else f"{name} has settled: {text_of(result)}"
+            for name, result in earlier.items()
+            if name not in told or told[name] != result
+        ]
+        known = fields_of(brief)
+        for result in earlier.values():
+            known |= fields_of(result)
+        work = brief_for(stage, known, **as_written(self._task, brief, *news) | instead)
+        if stage.name in self._children:
+            child = await self._task.child(stage, self._children[stage.name]).send(work)
+        else:
+            child = await self._task.delegate(stage, work)
+        self._children[stage.name], self._told[stage.name] = child.id, earlier
+        assert child.outcome
+        return child.outcome
+
+    def _keep(self, stage: Agent[Any], result: Any) -> None:
+        if self._results.get(stage.name) != result:
+            for later in self._agents[self._agents.index(stage) + 1 :]:
+                self._results.pop(later.name, None)
+        self._results[stage.name] = result
+
+    def _reached(self) -> Sequence[Agent[Any]]:
+        """The stages up to the first that has no result."""
+        unsettled = (at for at, agent in enumerate(self._agents) if agent.name not in self._results)
+        return self._agents[: next(unsettled, len(self._agents)) + 1]

@@ -1,0 +1,105 @@
+import pytest
+from pydantic import BaseModel
+
+from remit import Agent, Attachment, Brief, Runtime, UsageError, tool
+from remit.contracts.errors import ModelError
+from remit.patterns import dialogue
+from remit.testing import ScriptedModel, call, text_of
+
+
+class Notes(BaseModel):
+    wish: str = ""
+
+
+class Wish(Brief):
+    wish: str
+
+
+@tool(effect="read")
+def stock() -> dict[str, str]:
+    """See what is in stock."""
+    return {"sku": "SKU-4471", "warehouse_id": "WH-9920"}
+
+
+def reserve(sku: str) -> str:
+    """Reserve an item."""
+    return "reservation RS-3318"
+
+
+planner = Agent("planner", "Plan.", takes=Wish, tools=[stock, reserve])
+voice = Agent("voice", "Speak.")
+scribe = Agent("scribe", "Remember.", gives=Notes)
+shop = dialogue(planner, voice, scribe)
+
+
+def noted(wish):
+    return call("finish", wish=wish)
+
+
+async def test_each_role_sees_only_its_share(scripted):
+    runtime, model = scripted(
+        scribe=[noted("a red kettle"), noted("a blue kettle"), noted("nothing more")],
+        planner=[call("stock"), call("reserve", sku="SKU-4471"), "One is reserved.", "Blue is out.", "Say goodbye."],
+        voice=["I've put one by.", "No blue, sorry.", "Goodbye!"],
+    )
+    runs = [await runtime.run(shop, text, thread="t") for text in ("Red kettle, please", "Or blue?", "That's all")]
+
+    assert [run.output for run in runs] == ["I've put one by.", "No blue, sorry.", "Goodbye!"]
+    for request in model.seen_by("voice") + model.seen_by("scribe"):
+        assert not any(traffic in text_of(request) for traffic in ("SKU-4471", "WH-9920", "RS-3318", "stock"))
+        assert {spec.name for spec in request.tools} <= {"ask", "reject", "recall", "finish"}
+    assert all(it in text_of(model.seen_by("scribe")[1]) for it in ("a red kettle", "One is reserved.", "Or blue?"))
+
+    last = text_of(model.seen_by("planner")[-1])
+    assert all(it in last for it in ("wish: nothing more", "No blue, sorry.", 'reserve {"sku":"SKU-4471"}'))
+    assert "a red kettle" not in last
+
+
+async def test_the_voice_words_a_question_and_the_answer_returns_to_the_planner_that_asked(scripted):
+    runtime, model = scripted(
+        scribe=[noted("a kettle"), noted("a red kettle")],
+        planner=[call("stock"), call("ask", question="Colour?"), "Red it is."],
+        voice=["Which colour would you like?", "{{plan}} Thanks!"],
+    )
+    assert (await runtime.run(shop, "A kettle", thread="t")).output == "Which colour would you like?"
+    assert (await runtime.run(shop, "Red", thread="t")).output == "Red it is. Thanks!"
+    assert "SKU-4471" in text_of(model.seen_by("planner")[-1])
+
+
+async def test_what_the_planner_did_is_remembered_even_if_the_voice_fails(scripted):
+    runtime, model = scripted(
+        scribe=[noted("a kettle")] * 2, planner=["It is reserved.", "Yes."], voice=[ModelError("bad request"), "Yes!"]
+    )
+    assert (await runtime.run(shop, "A kettle", thread="t")).status == "failed"
+    assert (await runtime.run(shop, "Did that work?", thread="t")).output == "Yes!"
+    assert "It is reserved." in text_of(model.seen_by("scribe")[1])
+
+
+async def test_an_attachment_reaches_the_planner_alone(scripted):
+    runtime, model = scripted(scribe=[noted("this")], planner=["A kettle."], voice=["Nice kettle!"])
+    await runtime.run(shop, "One like this", attachments=[Attachment(b"picture", "image/png")])
+    assert [request.agent for request in model.requests if request.messages[0].attachments] == ["planner"]
+
+
+async def test_no_role_grows_with_the_conversation():
+    model = ScriptedModel(
+        {"scribe": lambda _: noted("a kettle"), "planner": lambda _: "Wait.", "voice": lambda _: "Hm."}
+    )
+    runtime = Runtime(":memory:", model=model)
+    for turn in range(10, 40):
+        assert (await runtime.run(shop, f"Is it here on day {turn}?", thread="t")).output == "Hm."
+    for role in ("scribe", "planner", "voice"):
+        sizes = [len(text_of(request)) for request in model.seen_by(role)]
+        assert sizes[-1] == sizes[1]
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ((planner, voice.replace(tools=[stock]), scribe), "have no tools"),
+        ((planner, voice, scribe.replace(gives=str)), "must give the memory"),
+    ],
+)
+def test_mistakes_are_refused_when_it_is_built(roles, message):
+    with pytest.raises(UsageError, match=message):
+        dialogue(*roles)
