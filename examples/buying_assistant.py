@@ -1,0 +1,98 @@
+"""Helps a customer to switch subscription plans. A scribe remembers, a planner acts, and a voice speaks.
+
+    remit chat examples/buying_assistant.py
+
+Try "I'm ana@example.com. We are 8 people now and need 300 GB." Until the customer has chosen, the planner cannot
+answer without the comparison, which a child makes. A switch waits for approval.
+"""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from remit import Agent, Brief, Grounded, Require, ToolError, tool
+from remit.patterns import dialogue
+
+
+@dataclass(frozen=True)
+class Plan:
+    seat_price: int  # dollars a month
+    most_seats: int
+    storage_gb: int
+
+
+PLANS = {"starter": Plan(5, 5, 50), "team": Plan(9, 25, 500), "business": Plan(16, 500, 5000)}
+SUBSCRIPTIONS = {"ana@example.com": "starter", "ben@example.com": "business"}
+
+
+@tool(effect="read")
+def current_plan(email: Grounded[str]) -> str:
+    """Look up which plan a customer is on."""
+    if email.lower() not in SUBSCRIPTIONS:
+        raise ToolError(f"There is no subscription for {email}.")
+    return SUBSCRIPTIONS[email.lower()]
+
+
+@tool(effect="read")
+def price_plans(seats: int, storage_gb: int = 0) -> str:
+    """A table of every plan's monthly price for a team, and whether the plan is big enough."""
+    rows = ["| Plan | A month | Seats | Storage | Big enough |", "|---|---|---|---|---|"]
+    for name, plan in PLANS.items():
+        fits = "yes" if seats <= plan.most_seats and storage_gb <= plan.storage_gb else "no"
+        rows.append(f"| {name} | ${plan.seat_price * seats} | {plan.most_seats} | {plan.storage_gb} GB | {fits} |")
+    return "\n".join(rows)
+
+
+@tool(approval=True)
+def switch_plan(email: Grounded[str], plan: Grounded[str]) -> str:
+    """Move a customer to the plan that they have chosen."""
+    if plan.lower() not in PLANS:
+        raise ToolError(f"There is no plan called {plan}. There are: {', '.join(PLANS)}.")
+    before, SUBSCRIPTIONS[email.lower()] = current_plan(email), plan.lower()
+    return f"Switched from {before} to {plan}."
+
+
+class Needs(BaseModel):
+    """What the scribe keeps."""
+
+    email: str | None = None
+    seats: int | None = None
+    storage_gb: int | None = None
+    chosen_plan: str | None = None
+
+
+class Customer(Brief):
+    chosen_plan: str | None = None  # filled from the memory
+
+
+class Size(Brief):
+    seats: Grounded[int]
+    storage_gb: int = 0
+
+
+comparison = Agent(
+    "comparison",
+    "Price the plans. Reply with the table, and name the cheapest plan that is big enough.",
+    description="Compares the plans for a team of a given size.",
+    takes=Size,
+    tools=[price_plans],
+    requires=[price_plans],
+)
+planner = Agent(
+    "planner",
+    "Help a customer to change plans. Get the comparison and pass it on. Switch only to a plan that they have chosen.",
+    description="Helps a customer to choose a subscription plan, and switches to it.",
+    takes=Customer,
+    tools=[comparison, current_plan, switch_plan],
+    requires=[Require(comparison, when=lambda context: context.brief.chosen_plan is None)],
+)
+voice = Agent(
+    "voice",
+    "Write a short, friendly reply to the customer. Add no facts. To show a table, just write {{plan}}.",
+)
+scribe = Agent(
+    "scribe",
+    "Finish with what the customer has said about their needs. Use null for what they have not said.",
+    gives=Needs,
+)
+agent = dialogue(planner, voice, scribe, name="buying_assistant")
