@@ -62,10 +62,9 @@ def parse_limits(defaults: Limits, bounds: list[str] | None, read_only: bool) ->
 
 @contextmanager
 def _stdin() -> Iterator[TextIO]:
-    text = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig")
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict", newline=None)
     try:
-        yield text
+        yield sys.stdin
     except UnicodeDecodeError as error:
         raise UsageError(f"The input is not UTF-8: {error.reason}.") from None
-    finally:
-        text.detach()  # or it would close stdin

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from remit.contracts.errors import UsageError
+from remit.contracts.errors import StoreError, UsageError
 from remit.engine.agent import Agent, AnyAgent
 from remit.runtime import Runtime, variant_of
 
@@ -61,6 +61,8 @@ def _execute(path: Path, store: str | None) -> ModuleType:
             loader.exec_module(module)
     except (Exception, SystemExit) as error:
         del sys.modules[loader.name]
+        if isinstance(error, StoreError):  # no fault of the file's
+            raise
         raise UsageError(f"{path} could not be loaded.\n{_account_of(error)}") from error
     return module
 
