@@ -73,7 +73,8 @@ class Sources:
             case ev.Said(by="user") | ev.Told():
                 return needle.within(event.text)
             case ev.Briefed(trusted=True):
-                return needle.within(event.brief)
+                is_remote = event.brief.get("meta", {}).get("remote")
+                return needle.within(event.brief | {"facts": ()} if is_remote else event.brief)
             case ev.Returned(fault=None) if event.role in _RESULTS and (
                 not event.private or event.task in self._owners
             ):

@@ -78,6 +78,7 @@ class Meta(_Part):
     notes: str = ""  # what an agent wrote to itself when its memory was compacted
     excerpts: dict[str, str] = {}  # by field: what a model is shown in place of a value too long for the budget
     refs: tuple[str, ...] = ()  # where those values are in full
+    remote: bool = False  # it came over A2A or MCP, so its facts ground nothing and its constraints are not pinned
 
 
 class Brief(BaseModel):

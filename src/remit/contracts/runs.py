@@ -16,6 +16,7 @@ _Output = TypeVar("_Output")
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 UNFINISHED: tuple[Status, ...] = ("running", "waiting")
+CALLER = "remit.caller"  # in the metadata of a run that came over A2A or MCP: the caller's name, or "" if unknown
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

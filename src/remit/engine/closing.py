@@ -1,10 +1,13 @@
 """Ending work early, and taking it up again. Neither needs the agents: the journal says where everything stands."""
 
+import asyncio
+
 from remit.context import prompts
 from remit.context.history import Slot, TaskState
 from remit.contracts import events as ev
 from remit.contracts.outcomes import Failed
-from remit.contracts.places import is_within, path_of
+from remit.contracts.places import agent_of, is_within, path_of
+from remit.engine.flow import Flow
 from remit.engine.pauses import is_in_doubt, pause
 from remit.engine.reports import report
 from remit.engine.thread import Thread
@@ -29,11 +32,17 @@ async def abandon_call(thread: Thread, task: TaskState, slot: Slot, reason: str)
 
 async def _end(thread: Thread, ids: list[str], reason: str, failure: Failed | None) -> None:
     tasks = [await thread.task(id) for id in ids]
+    await _call_off(thread, tasks)
     for task in sorted(tasks, key=lambda task: -len(path_of(task.id))):  # a parent reports what its children did
         for slot in list(task.open.values()):
             close_call(thread, task, slot, reason)
         if task.working:
             thread.record(ev.Ended(failure or Failed(reason, "cancelled", task.id, task.standing.step)), task.id)
+
+
+async def _call_off(thread: Thread, tasks: list[TaskState]) -> None:
+    agents = [(thread.team.get(agent_of(task.id)), task) for task in tasks]
+    await asyncio.gather(*(it.on_abandoned(task) for it, task in agents if isinstance(it, Flow) and it.on_abandoned))
 
 
 def close_call(thread: Thread, task: TaskState, slot: Slot, reason: str) -> None:

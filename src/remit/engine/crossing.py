@@ -23,7 +23,7 @@ from remit.engine.thread import Thread
 from remit.tools.schemas import explain, repair
 
 _SENDERS_FIELDS = ("reason", "remaining", "facts", "constraints")
-_CONSTRAINT_TOKENS = 500
+CONSTRAINT_TOKENS = 500
 _LESSONS = 8
 _LESSON_CHARACTERS = 500
 
@@ -54,7 +54,7 @@ async def draft_for(seat: Seat, receiver: AnyAgent, fields: Json) -> Brief:
         problems = explain(error) if isinstance(error, ValidationError) else describe(error)
         raise Refusal("contract", prompts.BROKEN_CONTRACT.format(agent=receiver.name, problems=problems)) from None
     added = [rule for rule in draft.constraints if rule not in seat.task.standing.pins.values()]
-    if estimate_tokens(" ".join({*added, *seat.task.standing.constraints})) > _CONSTRAINT_TOKENS and added:
+    if estimate_tokens(" ".join({*added, *seat.task.standing.constraints})) > CONSTRAINT_TOKENS and added:
         raise Refusal("contract", prompts.BROKEN_CONTRACT.format(agent=receiver.name, problems=prompts.TOO_MANY_RULES))
     await ground(seat, claims)
     return draft.model_copy(update={"facts": await verify(seat, draft.facts), "constraints": tuple(added)})

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import UnionType
 from typing import Any, TypedDict, Unpack, overload
 
+from remit.context.history import TaskState
 from remit.context.memory import Memory
 from remit.contracts.brief import Brief
 from remit.contracts.errors import UsageError
@@ -19,6 +20,7 @@ Body = Callable[[Any, Any], Awaitable[Output | Done[Output] | Question | Rejecte
 @dataclass(eq=False, repr=False, kw_only=True)
 class Flow(Agent[Output]):
     function: Callable[[Any, Any], Awaitable[Any]]
+    on_abandoned: Callable[[TaskState], Awaitable[None]] | None = None  # to call off work that goes on elsewhere
 
 
 class Options(TypedDict, total=False):

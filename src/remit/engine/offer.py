@@ -6,6 +6,7 @@ from remit.context import prompts
 from remit.contracts import events as ev
 from remit.contracts.errors import UsageError
 from remit.contracts.messages import ToolSpec
+from remit.contracts.runs import CALLER
 from remit.contracts.text import legal_name
 from remit.engine.agent import Agent, AnyAgent, children_of
 from remit.engine.seat import Seat, TaskFailure
@@ -67,12 +68,13 @@ def _built_in(seat: Seat, *, has_children: bool) -> list[ToolSpec]:
     agent, task = seat.agent, seat.task
     is_typed = agent.gives is not str
     receives = task.standing.brief is not None or any(agent in peer.handoffs for peer in seat.peers.values())
+    is_called = CALLER in seat.thread.run.started.metadata  # by another agent, which cannot tell outcomes from prose
     specs = []
-    if receives:
+    if receives or is_called:
         specs.append(_REJECT)
     if seat.is_child:
         specs.append(ToolSpec("ask", prompts.ASK_CALLER, _QUESTION))
-    elif has_children or agent.requires or is_typed:  # any other agent asks by simply replying
+    elif has_children or agent.requires or is_typed or is_called:  # any other agent asks by simply replying
         specs.append(ToolSpec("ask", prompts.ASK_USER, _QUESTION))
     if is_typed:
         specs.append(ToolSpec("finish", prompts.FINISH, shape_of(agent.gives).schema))

@@ -54,6 +54,10 @@ class Order:
     limits: Limits = field(default_factory=Limits)
     if_busy: IfBusy = "error"
     attachments: Sequence[Attachment] = ()
+    # What the sender has settled, where another process begins the run.
+    is_screened: bool = False
+    refusal: str | None = None
+    traceparent: str = ""
 
     def __post_init__(self) -> None:
         if isinstance(self.input, Brief):
@@ -125,6 +129,15 @@ def addressee(thread: Thread, root: AnyAgent, order: Order) -> AnyAgent:
     return agent
 
 
+def check_input_fits(root: AnyAgent, order: Order, *, is_first: bool) -> None:
+    """Raise as `addressee` will, as far as that can be told before the thread is claimed."""
+    takers = [root] if is_first else peers_of(root).values()
+    if isinstance(order.input, Brief) and not any(isinstance(order.input, agent.takes) for agent in takers):
+        _as_contract(root, dump_brief(order.input))
+    elif isinstance(order.input, str) and isinstance(root, Flow) and is_first:
+        _as_contract(root, {})
+
+
 def _as_contract(agent: AnyAgent, fields: Json) -> Brief:
     try:
         return parse_brief(agent.takes, fields)
@@ -170,16 +183,18 @@ def _give_brief(thread: Thread, agent: AnyAgent, given: Brief, attached: list[Js
         thread.record(told, "")
     pins = pinned(thread)
     own = {
-        "constraints": tuple(pins.values()),
+        "constraints": (*pins.values(), *(given.constraints if given.meta.remote else ())),
         # Their sources are not in this journal, so nothing can be verified.
         "facts": tuple(f if f.source == "answer" else Fact(text=f.text, evidence=f.evidence) for f in given.facts),
         "attachments": tuple(AttachmentRef(**attachment) for attachment in attached),
     }
     brief = complete(given.model_copy(update=own), (), tokens=brief_tokens(agent), keep=keep)
-    text = render(brief, kind="application")
+    text = render(brief, kind="remote" if given.meta.remote else "application")
     thread.record(ev.Briefed(dump_brief(brief), text, "application", cites=cites, pins=pins, trusted=True), task)
 
 
 def _new_pins(thread: Thread, brief: Brief) -> list[ev.Told]:
+    if brief.meta.remote:
+        return []
     pins = [ev.Told(fingerprint(thread.name, text)[:16], text) for text in dict.fromkeys(brief.constraints)]
     return [pin for pin in pins if pin.id not in thread.pins and pin.text not in pinned(thread).values()]
