@@ -19,6 +19,12 @@ def serve(
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A name by which clients reach the server. Repeatable.")
     ] = None,
+    caller: Annotated[
+        list[str] | None,
+        Option(
+            envvar="REMIT_CALLERS", metavar="NAME=TOKEN", help="A token that opens only the A2A routes. Repeatable."
+        ),
+    ] = None,
     store: Store = None,
     model: Model = None,
 ) -> None:
@@ -30,8 +36,9 @@ def serve(
 
     if not token and not (is_loopback(host) and not allow_host):
         raise UsageError("Serving beyond loopback needs a token. Set REMIT_TOKEN to a long secret, or pass --token.")
+    callers = dict(entry.partition("=")[::2] for entry in caller or ())
     agent, runtime = load_app(file, store=store, model=model)[:2] if file else (None, open_runtime(store))
-    app = create_app(agent, runtime, token=token, hosts=[host, *(allow_host or ())])
+    app = create_app(agent, runtime, token=token, hosts=[host, *(allow_host or ())], callers=callers)
     with listen(host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         note(f"Serving {agent.name if agent else 'the store'}. Viewer: {url}  API: {url}/docs")

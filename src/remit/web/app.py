@@ -1,8 +1,9 @@
 """The application: its routes, its guard, and what each error looks like over HTTP."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Literal
 
 from fastapi import Depends, FastAPI, Request
@@ -27,6 +28,7 @@ def create_app(
     *,
     token: str | Literal[False] | None = None,
     hosts: Sequence[str] = (),
+    callers: Mapping[str, str] | None = None,
 ) -> FastAPI:
     """The HTTP API and the viewer, to serve as they are or to mount in your own app.
 
@@ -36,9 +38,11 @@ def create_app(
         token: What clients send as `Authorization: Bearer`. Without one, only loopback is served. False says that
             the app around this one authenticates its users.
         hosts: The names, besides localhost, by which clients reach the server.
+        callers: By name, the tokens of other teams. They open only the A2A routes, which the `a2a` extra adds.
     """
     if token not in (None, False) and not (isinstance(token, str) and token.isascii() and token.split() == [token]):
         raise UsageError("The token must be ASCII text without spaces, and not empty.")
+    _check_callers(callers := callers or {}, token, agent)
     if isinstance(hosts, str):
         raise UsageError(f"hosts must be a list of names, such as [{hosts!r}].")
     service = Service(runtime or Runtime(), agent)
@@ -54,10 +58,24 @@ def create_app(
     documented = [Depends(HTTPBearer(auto_error=False))] if token else []  # it is the guard that enforces it
     for router in (runs.router, pending.router, threads.router):
         app.include_router(router, dependencies=documented)
-    app.add_middleware(Guard, token=token, hosts=hosts)
+    if agent and find_spec("a2a"):
+        from remit.remote.a2a.server import a2a_routes
+
+        app.routes.extend(a2a_routes(agent, service.runtime, has_token=bool(token)))
+    app.add_middleware(Guard, token=token, hosts=hosts, callers=callers)
     app.add_exception_handler(RemitError, _refused)
     app.add_exception_handler(RequestValidationError, _invalid)
     return app
+
+
+def _check_callers(callers: Mapping[str, str], token: object, agent: AnyAgent | None) -> None:
+    if callers and not (token and agent and find_spec("a2a")):
+        raise UsageError(
+            "Callers need an agent, the `a2a` extra, and a token of the server's own to keep the rest shut."
+        )
+    for name, own in callers.items():
+        if not (name and own.isascii() and own.split() == [own]) or [token, *callers.values()].count(own) > 1:
+            raise UsageError("Each caller needs a name and a token of its own: ASCII text without spaces.")
 
 
 async def _refused(_: Request, error: Exception) -> JSONResponse:

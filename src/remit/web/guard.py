@@ -2,27 +2,31 @@
 
 import ipaddress
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
 from fastapi.responses import JSONResponse
+from starlette.authentication import SimpleUser
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 8 << 20
 
 _TOO_LARGE = f"The body is over the limit of {MAX_BODY_BYTES >> 20} MiB."
+_FOR_CALLERS = ("/a2a", "/.well-known/agent-card.json")
 _WITHOUT_DATA = ("", "/", "/docs", "/openapi.json")  # a browser must load these before it can be given the token
 
 
 class Guard:
     """Any web page can send requests to localhost, and can point a name of its own there to read the answers."""
 
-    def __init__(self, app: ASGIApp, token: str | Literal[False] | None, hosts: Sequence[str]) -> None:
-        self._app, self._token = app, token
+    def __init__(
+        self, app: ASGIApp, token: str | Literal[False] | None, hosts: Sequence[str], callers: Mapping[str, str]
+    ) -> None:
+        self._app, self._token, self._callers = app, token, callers
         self._hosts = {_hostname(host) for host in hosts} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -44,8 +48,14 @@ class Guard:
             return 403, "This server has no token, so it answers on loopback only."
         if self._token and not _holds_no_data(scope):
             scheme, _, given = headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not secrets.compare_digest(given.encode(), self._token.encode()):
+            accepted = {"": self._token, **(self._callers if _path(scope) in _FOR_CALLERS else {})}
+            holders = [
+                name for name, token in accepted.items() if secrets.compare_digest(given.encode(), token.encode())
+            ]
+            if scheme.lower() != "bearer" or not holders:
                 return 401, "Send the server's token as `Authorization: Bearer TOKEN`."
+            if holders[0]:
+                scope["user"] = SimpleUser(holders[0])
         with suppress(ValueError):
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 return 413, _TOO_LARGE
@@ -78,8 +88,12 @@ def _hostname(host: str) -> str:
     return ""
 
 
+def _path(scope: Scope) -> str:
+    return str(scope["path"]).removeprefix(scope.get("root_path", ""))
+
+
 def _holds_no_data(scope: Scope) -> bool:
-    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    path = _path(scope)
     return scope["method"] in ("GET", "HEAD") and (path in _WITHOUT_DATA or path.startswith("/static/"))
 
 

@@ -1,0 +1,1 @@
+"""The Agent2Agent protocol, in both directions."""

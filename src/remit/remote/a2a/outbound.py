@@ -1,0 +1,44 @@
+"""A brief as an A2A message: text that any agent can read, and beside it the fields, for one that has a contract."""
+
+from collections.abc import Sequence
+
+from a2a import types as a2a
+
+from remit.context.rendering import action_line, failure_line, record_line, render
+from remit.contracts.brief import Brief, Fact, Meta, contract_of
+from remit.contracts.messages import Attachment
+from remit.contracts.text import to_json
+from remit.remote.a2a.parts import BRIEF
+
+
+def text_message(text: str) -> a2a.Message:
+    return a2a.Message(role="ROLE_USER", parts=[a2a.Part(text=text)])
+
+
+def brief_message(brief: Brief, attachments: Sequence[Attachment]) -> a2a.Message:
+    plain = _self_contained(brief)
+    fields = plain.model_dump(mode="json", include={"goal", "reason", "remaining", "constraints", "facts"})
+    fields = {name: value for name, value in fields.items() if value} | contract_of(brief)
+    if fields.keys() <= {"goal"}:
+        message = text_message(plain.goal)
+    else:
+        message = text_message(render(plain, kind="delegation"))
+        message.metadata[BRIEF] = to_json(fields | {"facts": [fact.text for fact in plain.facts]})
+    message.parts.extend(a2a.Part(raw=it.data, media_type=it.media_type, filename=it.name) for it in attachments)
+    return message
+
+
+def _self_contained(brief: Brief) -> Brief:
+    """References mean nothing outside this journal, and what our runtime saw is only our word to another."""
+    goal = brief.goal or brief.reason
+    claims = [
+        *(fact.text for fact in brief.facts),
+        *(f"The overall goal: {it}" for it in [brief.meta.original_goal] if it not in ("", goal, brief.request)),
+        *(f"The user says: {it}" for it in [brief.request] if it not in ("", goal)),
+        *(f"Done: {action_line(action.model_copy(update={'ref': None}))}" for action in brief.actions),
+        *(f"Failed: {failure_line(failure.model_copy(update={'ref': None}))}" for failure in brief.failures),
+        *map(record_line, brief.ids),
+    ]
+    own = {"goal": goal, "reason": "" if brief.reason == goal else brief.reason, "request": "", "meta": Meta()}
+    blank = dict.fromkeys(("ids", "actions", "failures", "attachments"), ())
+    return brief.model_copy(update=own | blank | {"facts": tuple(Fact(text=text) for text in claims)})
