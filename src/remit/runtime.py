@@ -20,6 +20,7 @@ from remit.engine.lanes import stop
 from remit.engine.opening import IfBusy, Order, check_name, checked_text, new_id
 from remit.engine.runner import Runner
 from remit.engine.thread import Listener
+from remit.insight.telemetry import Telemetry
 from remit.journal.store import Journal, open_journal
 from remit.models import Model
 from remit.models.resolve import resolve_model
@@ -62,7 +63,9 @@ class Runtime:
         self._model, self._limits = model, limits
         self._models: dict[object, tuple[Any, Model]] = {}
         self._journal = open_journal(store)
-        self._runner = Runner(journal=self._journal, model_for=self._model_for, deps=deps, policy=policy)
+        self._runner = Runner(
+            journal=self._journal, model_for=self._model_for, deps=deps, policy=policy, subscriber=Telemetry()
+        )
 
     async def run(
         self,

@@ -82,7 +82,8 @@ class Asker:
         session = self._seat.session
         session.asking += 1
         try:
-            return await self._seat.model.complete(request)
+            with session.thread.observer.asking(self._seat.task.id, request):
+                return await self._seat.model.complete(request)
         except RemitError:
             raise
         except Exception as error:  # a model of the application's own may raise anything

@@ -89,7 +89,8 @@ async def _attempt(seat: Seat, slot: Slot, tool: Tool, keywords: Json) -> None:
             await seat.thread.flush()
             try:
                 async with asyncio.timeout(tool.timeout) as clock:
-                    value = await tool.invoke(keywords, seat.context(slot))
+                    with seat.thread.observer.working(seat.task.id, slot.call.id):
+                        value = await tool.invoke(keywords, seat.context(slot))
             except Exception as error:
                 if not (is_write and (clock.expired() or isinstance(error, UnknownOutcome))):
                     _fail(seat, slot, tool, error, timed_out=clock.expired())

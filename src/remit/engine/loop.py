@@ -33,7 +33,8 @@ async def drive(session: Session, agent: AnyAgent, task_id: str) -> TaskState:
             )
         seat = Seat(session, peers[name], task, peers)
         try:
-            await (run_flow(seat, seat.agent) if isinstance(seat.agent, Flow) else _work(seat))
+            with session.thread.observer.working(task.id):
+                await (run_flow(seat, seat.agent) if isinstance(seat.agent, Flow) else _work(seat))
         except StoreError:
             raise
         except Exception as error:

@@ -225,8 +225,9 @@ class Runner:
         return session
 
     def _attend(self, thread: Thread, past: list[ev.Event], listener: Listener | None) -> None:
-        tracer = self.subscriber.follow(past) if self.subscriber else None
-        thread.listeners = [it for it in (tracer, listener) if it]
+        thread.listeners = [listener] if listener else []
+        if self.subscriber:
+            thread.observer = self.subscriber.follow(past)
 
     def check(self, root: AnyAgent) -> None:
         """Raise for a faulty team or a missing model now, while nothing has been stored."""

@@ -18,6 +18,7 @@ from remit.contracts.places import parent_of
 from remit.contracts.text import well_formed
 from remit.engine.redaction import Rewrite, rewrite_event
 from remit.engine.run_state import RunState
+from remit.engine.subscriber import Observer
 from remit.engine.team import Team
 from remit.journal.lease import Lease, Mail
 from remit.journal.store import Journal
@@ -44,6 +45,7 @@ class Thread:
         self.pins = {pin.id: pin for pin in lease.pins if isinstance(pin, ev.Told)}
         self.attachments: dict[str, Attachment] = {}
         self.listeners: list[Listener] = []
+        self.observer = Observer()
         self.on_mail: Callable[[Mail], None] | None = None
         self.redact = redact
         self.team: Team = {}  # as far as this process knows it
@@ -72,6 +74,7 @@ class Thread:
         if state := self._tasks.get(task):
             state.apply(event)
         self.run.apply(event)
+        self.observer.see(event)
         if isinstance(event, ev.Told):
             self.pins[event.id] = event
         elif isinstance(event, ev.Withdrawn):
