@@ -50,11 +50,12 @@ def is_large(order_id: str) -> bool:
 
 
 @tool(effect="read")
-def find_orders(email: Grounded[str]) -> list[dict[str, str]]:
-    """Find a customer's orders by their email address."""
-    found = [{"item": order.item, "order_id": id} for id, order in ORDERS.items() if order.email == email.lower()]
+def find_orders(email_or_order_id: Grounded[str]) -> list[dict[str, str]]:
+    """Find a customer's orders."""
+    wanted = email_or_order_id.lower()
+    found = [{"item": it.item, "order_id": id} for id, it in ORDERS.items() if wanted in (it.email, id.lower())]
     if not found:
-        raise ToolError(f"There are no orders for {email}.")
+        raise ToolError(f"No orders match {email_or_order_id}. Ask the customer for their email or order id.")
     return found
 
 
@@ -87,15 +88,15 @@ billing = Agent(
 )
 technical = Agent(
     "technical",
-    "First troubleshoot the order. Then tell the customer the fix.",
+    "You help with faulty products. First call troubleshoot. Then tell the customer the fix.",
     description="For a product that is broken or does not work.",
     takes=Case,
     tools=[troubleshoot],
 )
 agent = Agent(
     "triage",
-    "You are the front desk of a shop. Find the customer's order by email. Then, if the product has a fault, "
-    "hand over to technical. If a payment is wrong, hand over to billing.",
+    "You are the front desk of a shop. Find the customer's order by email or order id. Then, if the product has a "
+    "fault, hand over to technical. If a payment is wrong, hand over to billing. If they refuse, tell the customer.",
     tools=[find_orders],
     handoffs=[technical, billing],
 )

@@ -20,16 +20,17 @@ def spec(name, **properties):
 
 
 TOOLS = [spec("refund", order_id={"type": "string"}), spec("refund_all")]
+REFUNDING = {"r": 0, "`": 0}
 REFUND = Call("1", "refund", {"order_id": "A1"})
 
 
 class FakeLlama:
-    """A token is a character, and each `write` gives the next text of a script."""
+    """A token is a character, and each `write` gives the next text of a script. `likes` scores tokens."""
 
     context = 4000
 
-    def __init__(self, *script):
-        self.script, self.prompts, self.grammars = list(script), [], []
+    def __init__(self, *script, likes=None):
+        self.script, self.likes, self.prompts = list(script), likes or {}, []
 
     def encode(self, messages, opening=""):
         return list("".join(f"<{role}>{text}" for role, text in messages) + f"<assistant>{opening}")
@@ -38,8 +39,10 @@ class FakeLlama:
         self.prompts.append("".join(tokens))
         return 7
 
+    def odds(self, tokens):
+        return [self.likes.get(token, -9) for token in tokens]
+
     def write(self, grammar=None):
-        self.grammars.append(grammar)
         return iter(self.script.pop(0))
 
 
@@ -68,43 +71,47 @@ async def test_without_tools_the_conversation_is_plain():
     assert (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.cost) == (44, 6, 7, 0)
 
 
-@pytest.mark.parametrize("name", ["refund", "refund_all"])
-async def test_a_call_is_a_name_and_then_arguments(name):
-    llama = FakeLlama(f"{name}`", ' {"order_id": "A1"}')
+@pytest.mark.parametrize(("name", "likes"), [("refund", REFUNDING), ("refund_all", {"r": 0, "_": 0})])
+async def test_a_call_is_a_name_and_then_arguments(name, likes):
+    llama = FakeLlama(' {"order_id": "A1"}', likes=likes)
     reply = await loaded(llama).complete(asking())
     assert (reply.text, reply.calls) == ("", [RawCall(name, '{"order_id": "A1"}')])
-    assert llama.grammars[0] == 'root ::= "refund`" | "refund_all`" | "answer`"\n'
     assert llama.prompts[-1].endswith(f"<assistant>`{name}`")
 
 
 async def test_an_answer_streams_on_the_event_loop_without_its_action():
     heard = []
     request = asking(on_text=lambda text: heard.append((text, threading.current_thread())))
-    reply = await loaded(FakeLlama("a", " Done.")).complete(request)
+    reply = await loaded(FakeLlama(" Done.", likes={"a": 0})).complete(request)
     assert reply.text == "".join(text for text, _ in heard) == "Done."
     assert {thread for _, thread in heard} == {threading.current_thread()}
 
 
 async def test_a_tool_may_be_called_answer():
-    reply = await loaded(FakeLlama("answer`", " {}")).complete(asking(tools=[spec("answer")]))
+    reply = await loaded(FakeLlama(" {}", likes={"`": 0})).complete(asking(tools=[spec("answer")]))
     assert reply.calls == [RawCall("answer", "{}")]
 
 
+@pytest.mark.parametrize(("doubt", "chosen"), [(-1, "fix"), (-2, "reject")])
+async def test_refusing_takes_a_clear_preference(doubt, chosen):
+    llama = FakeLlama(" {}", likes={"r": 0, "f": doubt})
+    assert (await loaded(llama).complete(asking(tools=[spec("fix"), spec("reject")]))).calls[0].name == chosen
+
+
 async def test_a_call_is_not_repeated_straight_away():
-    llama = FakeLlama("refund`", ' {"order_id": "A1"}', "a", " Done.")
+    llama = FakeLlama(' {"order_id": "A1"}', " Done.", likes=REFUNDING | {"a": -1})
     reply = await loaded(llama).complete(asking(AssistantMessage("", [REFUND]), ToolMessage("ok", "1", "refund")))
     assert (reply.text, reply.calls) == ("Done.", [])
-    assert '"refund`"' not in llama.grammars[2]
 
 
 async def test_a_call_may_be_repeated_once_the_user_has_spoken():
     history = [AssistantMessage("", [REFUND]), ToolMessage("ok", "1", "refund"), UserMessage("Again.")]
-    reply = await loaded(FakeLlama("refund`", ' {"order_id": "A1"}')).complete(asking(*history))
+    reply = await loaded(FakeLlama(' {"order_id": "A1"}', likes=REFUNDING)).complete(asking(*history))
     assert [call.name for call in reply.calls] == ["refund"]
 
 
 async def test_a_call_that_runs_out_of_room_is_dropped():
-    reply = await loaded(FakeLlama("refund`", ' {"order_id": "' + "A" * 200)).complete(asking())
+    reply = await loaded(FakeLlama(' {"order_id": "' + "A" * 200, likes=REFUNDING)).complete(asking())
     assert (reply.truncated, reply.calls, reply.usage.output_tokens) == (True, [], 100)
 
 

@@ -8,7 +8,7 @@ REJECT = "Refuse this work because it is not yours to do. It goes back to whoeve
 ASK_CALLER = "Ask whoever gave you this work a question, instead of guessing."
 ASK_USER = "Ask the user for information that you need, and wait for the answer."
 FINISH = "Give your final result."
-RECALL = "Read a stored result in full, or search your own past."
+RECALL = "Read the rest of a result that was cut short, or search your own past."
 
 FIELDS = {
     "reason": "Why.",

@@ -27,11 +27,6 @@ WORDS = r'root ::= " " [^ \n] .*'  # a space, then any text but none
 _SCALARS = ("string", "integer", "number", "boolean", "null")
 
 
-def one_of(texts: Iterable[str]) -> str:
-    """A grammar for exactly these texts."""
-    return f"root ::= {' | '.join(map(_literal, texts))}\n"
-
-
 def arguments_grammar(schema: Json) -> str:
     """A grammar for a space, then an object that fits `schema`."""
     rules = _Rules(schema)
@@ -147,5 +142,5 @@ def _either(options: Iterable[str]) -> str:
 
 
 def _literal(text: str) -> str:
-    """GBNF reads JSON's escapes for everything that occurs in JSON text or a tool's name."""
+    """GBNF reads JSON's escapes for everything that occurs in JSON text."""
     return json.dumps(text, ensure_ascii=False)

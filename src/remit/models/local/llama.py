@@ -93,10 +93,19 @@ class Llama:
             if sampler:
                 lib.llama_sampler_free(sampler)
 
-    def _choose(self, sampler: Any) -> int:
+    def odds(self, tokens: list[int]) -> list[float]:
+        """The log probability that each of these tokens comes next, given that one of them does."""
+        scores = self._scores()[tokens]
+        return list(map(float, scores - np.logaddexp.reduce(scores)))
+
+    def _scores(self) -> Any:
         scores = np.ctypeslib.as_array(lib.llama_get_logits_ith(self._state, -1), (self._size,)).copy()
         if self._temperature:  # the highest score after Gumbel noise is a fair draw
             scores += self._temperature * self._random.gumbel(size=self._size)
+        return scores
+
+    def _choose(self, sampler: Any) -> int:
+        scores = self._scores()
         scores[self._unspeakable] = -np.inf
         if not sampler:
             return int(scores.argmax())

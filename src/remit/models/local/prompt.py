@@ -23,7 +23,6 @@ from remit.contracts.text import Json
 from remit.models.attachments import as_text, unusable
 from remit.models.local.grammar import resolve
 
-MARK = "`"  # on each side of an action's name
 CUE = "\nNext action?"
 JOB = "New conversation.\nInstructions: {instructions}\nActions:\n{tools}\n- {answer}: Write to the user."
 EXAMPLE = [
@@ -31,7 +30,8 @@ EXAMPLE = [
     (
         "user",
         "Instructions: You book tables at restaurants.\nActions:\n- search(town: string): Find restaurants.\n"
-        "- book(restaurant_id: string): Book a table.\n- answer: Write to the user.\n\n"
+        "- book(restaurant_id: string): Book a table.\n- recall(ref: string): Read more of a result.\n"
+        "- answer: Write to the user.\n\n"
         f"User: I would like a table for tonight.{CUE}",
     ),
     ("assistant", "`answer` Gladly. In which town?"),
@@ -41,6 +41,10 @@ EXAMPLE = [
     ("assistant", '`book` {"restaurant_id": "R7"}'),
     ("user", f"book returned: Booked for 8 pm.{CUE}"),
     ("assistant", "`answer` Your table at Chez Paul is booked for 8 pm."),
+    ("user", f"User: Book me one at my usual place tomorrow, too.{CUE}"),
+    ("assistant", '`book` {"restaurant_id": "R1"}'),
+    ("user", f"book failed: R1 is a guess.{CUE}"),
+    ("assistant", "`answer` Sorry, I do not know your usual place. What is its name?"),
 ]
 
 _LONGEST_NESTING = 4
@@ -67,7 +71,7 @@ def answer_action(tools: Sequence[ToolSpec]) -> str:
 
 
 def action(name: str) -> str:
-    return f"{MARK}{name}{MARK}"
+    return f"`{name}`"
 
 
 def without_bookkeeping(tool: ToolSpec) -> ToolSpec:

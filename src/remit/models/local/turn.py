@@ -1,13 +1,19 @@
 """One reply, decided in stages: which action, then its arguments or its words."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import Protocol
 
 from remit.contracts.errors import ModelError
 from remit.contracts.messages import RawCall, Reply, Request, Usage
 from remit.models.local import prompt
-from remit.models.local.grammar import WORDS, arguments_grammar, one_of
+from remit.models.local.grammar import WORDS, arguments_grammar
+from remit.models.local.prefixes import common_length
+
+# A small model reaches for the runtime's ways out before it tries its own tools, so these must be thrice as likely.
+_HANDICAPS = dict.fromkeys(("reject", "recall"), math.log(3))
 
 
 class Generator(Protocol):
@@ -17,6 +23,7 @@ class Generator(Protocol):
 
     def encode(self, messages: Sequence[tuple[str, str]], opening: str = "") -> list[int]: ...
     def read(self, tokens: list[int], checkpoint: Callable[[], None]) -> int: ...
+    def odds(self, tokens: list[int]) -> list[float]: ...
     def write(self, grammar: str | None = None) -> Iterator[str]: ...
 
 
@@ -54,21 +61,29 @@ class Turn:
 
     def _call(self) -> RawCall | None:
         """The call that the model chooses, or None if it chooses to answer."""
-        names = [*self._tools, self._answer]
-        while (name := self._choose(names)) != self._answer:
+        for name in takewhile(lambda name: name != self._answer, self._actions()):
             arguments = "".join(self._write(prompt.action(name), arguments_grammar(self._tools[name].parameters)))
-            if (name, json.loads(arguments)) not in self._spent:
+            if (name, json.loads(arguments)) not in self._spent:  # a small model would copy its last call for ever
                 return RawCall(name, arguments.strip())
-            names.remove(name)  # a small model would copy its last call for ever
         return None
 
-    def _choose(self, names: list[str]) -> str:
-        """The model writes only as much of a name as tells it from the others."""
-        pieces, written = self._write(prompt.MARK, one_of(name + prompt.MARK for name in names)), ""
-        while len(names) > 1:
-            written += next(pieces)
-            names = [name for name in names if (name + prompt.MARK).startswith(written)]
-        return names[0]
+    def _actions(self) -> Iterator[str]:
+        """The actions, likeliest first. The model is asked only at the tokens where their names part."""
+        spelt = {name: self._llama.encode(self._messages, prompt.action(name)) for name in [*self._tools, self._answer]}
+        groups = [(0.0, list(spelt))]  # names that start alike, each group with its log probability
+        while groups:
+            groups.sort(key=lambda group: group[0] - min(_HANDICAPS.get(name, 0) for name in group[1]))
+            score, names = groups.pop()
+            if len(names) == 1:
+                yield names[0]
+                continue
+            fork = min(common_length(spelt[names[0]], spelt[name]) for name in names)
+            branches: dict[int, list[str]] = {}
+            for name in names:
+                branches.setdefault(spelt[name][fork], []).append(name)
+            self._read(spelt[names[0]][:fork])
+            odds = self._llama.odds(list(branches))
+            groups += zip((score + each for each in odds), branches.values(), strict=True)
 
     def _speak(self) -> None:
         for piece in self._write(prompt.action(self._answer), WORDS) if self._tools else self._write(""):
@@ -79,13 +94,15 @@ class Turn:
 
     def _write(self, opening: str, grammar: str | None = None) -> Iterator[str]:
         """The reply's next pieces, given that it starts with `opening`."""
-        tokens = self._llama.encode(self._messages, opening)
-        self._grow_to(len(tokens) - len(self._prompt))
-        self._llama.read(tokens, self._checkpoint)
+        self._read(self._llama.encode(self._messages, opening))
         for piece in self._llama.write(grammar):
             self._checkpoint()
             self._grow_to(self._length + 1)
             yield piece
+
+    def _read(self, tokens: list[int]) -> None:
+        self._grow_to(len(tokens) - len(self._prompt))
+        self._llama.read(tokens, self._checkpoint)
 
     def _grow_to(self, length: int) -> None:
         if length > self._max_tokens:
