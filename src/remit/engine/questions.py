@@ -1,6 +1,6 @@
 """How an answer reaches the child that asked: in its conversation, or in a clean brief."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from remit.context.history import TaskState
@@ -10,14 +10,15 @@ from remit.contracts import events as ev
 from remit.contracts.brief import Brief, Fact, Meta
 from remit.contracts.outcomes import Question
 from remit.contracts.places import replacement_of
-from remit.contracts.text import estimate_tokens, fingerprint
+from remit.contracts.text import estimate_tokens, fingerprint, to_json
 from remit.engine.crossing import brief_for
 from remit.engine.flow import Flow
 from remit.engine.seat import Seat
 
 _CACHED_PRICE = 0.1  # of a fresh token
-_LEAST_STEPS_LEFT = 3
-_SHARE_READ_AGAIN = 0.3
+_LEAST_STEPS_LEFT = 6
+_SHARE_READ_AGAIN = 0.5  # of its results, by a clean task
+_RECALL_COST = 50  # of writing one call, since output is dearer than input
 
 
 async def give_answer(parent: Seat, child: Seat, answer: str, begin: Callable[[], None]) -> None:
@@ -31,7 +32,7 @@ async def give_answer(parent: Seat, child: Seat, answer: str, begin: Callable[[]
         if _wrote_in_private(child.task):
             strategy, why = "converse", "a clean brief could not tell of its private writes"
         elif strategy == "auto":
-            strategy, why = _cheaper(child.task, clean)
+            strategy, why = _cheaper(child.task, clean, child.agent.memory.tokens)
     if strategy != "refine":
         await parent.ask_policy("check_brief", Brief(goal=answer, reason=answer), child.agent.name)
 
@@ -77,14 +78,30 @@ def _wrote_in_private(task: TaskState) -> bool:
     return any(result.private and result.role != "read" for entry in task.history for result in entry.results)
 
 
-def _cheaper(task: TaskState, clean: ev.Briefed) -> tuple[str, str]:
-    """Conversing carries the whole context through each step that is left. Refining pays once to start again."""
+def _cheaper(task: TaskState, clean: ev.Briefed, room: int) -> tuple[str, str]:
+    """Conversing carries the whole context through each step that is left. Refining pays once, to carry less.
+
+    Costs are in fresh input tokens, and leave out what the two have in common, such as the work that is still to come.
+    """
     turns = [entry.event for entry in task.history if isinstance(entry.event, ev.Replied)]
-    results = sum(estimate_tokens(result.text) for entry in task.history for result in entry.results)
-    context = results + sum(estimate_tokens(getattr(entry.event, "text", "")) for entry in task.history)
-    price = _CACHED_PRICE if any(turn.usage.cached_tokens for turn in turns) else 1
-    left = max(len(turns), _LEAST_STEPS_LEFT)
-    converse = round(context * price * left)
-    refine = round((estimate_tokens(clean.text) + results * _SHARE_READ_AGAIN) * (1 + price * (left - 1)))
+    results = [result for entry in task.history for result in entry.results]
+    reads = [result for result in results if result.ref and not result.fault]
+    carrying = _CACHED_PRICE if any(turn.usage.cached_tokens for turn in turns) else 1
+    left = max(len(turns), _LEAST_STEPS_LEFT)  # with nothing else to go by, a task is halfway through
+
+    said = [entry.event.text for entry in task.history if not isinstance(entry.event, ev.Called)]
+    context = min(_tokens([*said, *(to_json(turn.calls) for turn in turns), *(it.text for it in results)]), room)
+    converse = round(context * carrying * left)
+
+    brief = estimate_tokens(clean.text)
+    recalled = min(_tokens(read.text for read in reads), room) * _SHARE_READ_AGAIN
+    prefix = _tokens([task.setup.instructions, to_json(task.setup.tools)]) if task.setup else 0
+    recalling = (prefix + brief) * carrying + len(reads) * _SHARE_READ_AGAIN * _RECALL_COST if reads else 0
+    refine = round((brief + recalled) * (1 + carrying * (left - 1)) + recalling)
+
     why = f"after {len(turns)} steps, conversing would cost about {converse} tokens and refining about {refine}"
     return "refine" if refine < converse else "converse", why
+
+
+def _tokens(texts: Iterable[str]) -> int:
+    return sum(map(estimate_tokens, texts))
