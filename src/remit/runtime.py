@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, Self, TypedDict, Unpack
 
@@ -15,6 +16,7 @@ from remit.contracts.runs import Pending, Run, pending_from
 from remit.contracts.text import Json
 from remit.engine.agent import Agent, AnyAgent, Output
 from remit.engine.blocking import run_blocking
+from remit.engine.dispatch import ClusterRunner
 from remit.engine.erasing import delete_thread
 from remit.engine.lanes import stop
 from remit.engine.opening import IfBusy, Order, check_name, checked_text, new_id
@@ -44,6 +46,7 @@ class Runtime:
         limits: For the runs that give none.
         deps: A function from a run's metadata to what its tools need. It is called again whenever a run is resumed.
         policy: The application's say in every run.
+        cluster: Temporal's HOST:PORT. Runs are then left to `remit worker` processes that share the store.
     """
 
     def __init__(
@@ -54,17 +57,19 @@ class Runtime:
         limits: Limits = Limits(),  # noqa: B008
         deps: Callable[[Json], Any] | None = None,
         policy: Policy | None = None,
+        cluster: str | None = None,
     ) -> None:
         if not (deps is None or callable(deps)):
             raise UsageError("deps must be a function of a run's metadata, such as `lambda metadata: database`.")
         if not (policy is None or isinstance(policy, Policy)):
             raise UsageError(f"policy must be an instance of a subclass of remit.Policy, not {policy!r}.")
         self._options: Json = {"store": store, "model": model, "limits": limits, "deps": deps, "policy": policy}
+        self._options["cluster"] = cluster
         self._model, self._limits = model, limits
         self._models: dict[object, tuple[Any, Model]] = {}
         self._journal = open_journal(store)
-        self._runner = Runner(
-            journal=self._journal, model_for=self._model_for, deps=deps, policy=policy, subscriber=Telemetry()
+        self._runner = _runner_for(
+            cluster, journal=self._journal, model_for=self._model_for, deps=deps, policy=policy, subscriber=Telemetry()
         )
 
     async def run(
@@ -111,7 +116,8 @@ class Runtime:
                 yield (last := event)
             run = running.result()
             if last is None:  # it had nothing left to do, and its reader still has to learn how it stands
-                yield (await self._journal.run_events(run.id))[-1]
+                for event in (await self._journal.run_events(run.id))[-1:]:
+                    yield event
         finally:
             await stop([running])
 
@@ -178,7 +184,7 @@ class Runtime:
     async def _decide(self, id: str, verdict: ev.Verdict, text: str, by: str | None) -> Pending:
         if by is not None:
             check_name("by", by)
-        return pending_from(await self._journal.inbox.decide(ev.Decided(id, verdict, text, by)))
+        return pending_from(await self._runner.decide(ev.Decided(id, verdict, text, by)))
 
     def _text(self, what: str, text: str) -> str:
         text = checked_text(what, text)
@@ -195,6 +201,20 @@ class Runtime:
         return self._models[key][1]
 
 
+def _runner_for(cluster: str | None, *, journal: Journal, **parts: Any) -> Runner:
+    if cluster is None:
+        return Runner(journal=journal, **parts)
+    if not (isinstance(cluster, str) and re.fullmatch(r"[^\s/]+:\d+", cluster)):
+        raise UsageError(f"cluster must be Temporal's HOST:PORT, such as 'localhost:7233', not {cluster!r}.")
+    if not journal.database.is_shared:
+        raise UsageError("Workers cannot reach a store in memory. Give a postgresql:// URL, or a path on one machine.")
+    try:
+        from remit.cluster.dispatcher import Temporal
+    except ImportError as error:
+        raise UsageError("A cluster needs the `cluster` extra: pip install '.[cluster]'.") from error
+    return ClusterRunner(journal=journal, dispatcher=Temporal(cluster, journal.queue), **parts)
+
+
 def journal_of(runtime: Runtime) -> Journal:
     """For Remit's own commands and routes. The journal's interface is not public."""
     return runtime._journal
@@ -207,6 +227,10 @@ def runner_of(runtime: Runtime) -> Runner:
 def variant_of(runtime: Runtime, **changes: Any) -> Runtime:
     """A new runtime with the same options but for `changes`, as when a command overrides an app file's own."""
     return Runtime(**runtime._options | changes)
+
+
+def model_of(runtime: Runtime, spec: Any) -> Model:
+    return runtime._model_for(spec)
 
 
 def limits_of(runtime: Runtime) -> Limits:

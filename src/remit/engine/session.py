@@ -16,6 +16,8 @@ from remit.engine.team import Team
 from remit.engine.thread import Thread
 from remit.models import Model
 
+PUT_DOWN = Failed("left for another worker", "outage")  # halts a session, and is never recorded
+
 
 @dataclass(eq=False, kw_only=True)
 class Session:
@@ -56,14 +58,16 @@ class Session:
         return None
 
     async def objection(self, check: str, *arguments: Any) -> str | None:
-        """The policy's reason to refuse, if it has one."""
-        if self.policy is None:
-            return None
-        try:
-            reason = await settled(getattr(self.policy, check)(*arguments))
-        except Exception as error:
-            return describe(error)
-        return None if reason is None else str(reason) or "no reason given"
+        return await objection(self.policy, check, *arguments) if self.policy else None
+
+
+async def objection(policy: Policy, check: str, *arguments: Any) -> str | None:
+    """The policy's reason to refuse, if it has one."""
+    try:
+        reason = await settled(getattr(policy, check)(*arguments))
+    except Exception as error:
+        return describe(error)
+    return None if reason is None else str(reason) or "no reason given"
 
 
 async def settled(value: Any) -> Any:

@@ -22,6 +22,7 @@ class Database(Protocol):
     """Runs functions of a connection off the event loop, from any thread, and turns failures into `StoreError`."""
 
     for_update: str  # what locks a selected row until the transaction ends
+    is_shared: bool  # whether other processes can open it
 
     async def read(self, work: Callable[[Connection], T]) -> T: ...
 

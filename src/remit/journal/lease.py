@@ -8,7 +8,7 @@ from typing import NamedTuple
 from remit.contracts import events as ev
 from remit.contracts.errors import StoreError, ThreadBusy
 from remit.journal.database import Connection, Database
-from remit.journal.rows import RunRow, select_runs
+from remit.journal.rows import RunRow, select_runs, wake_next
 
 _LESSONS_IN_A_THREAD = 64
 _STALL_SECONDS = 1.0  # well under the time that a takeover needs
@@ -66,7 +66,7 @@ class Lease:
 
         def work(connection: Connection) -> None:
             self._fence(connection)
-            for table in ("events", "runs", "inbox", "pending", "pins", "lessons"):
+            for table in ("events", "runs", "inbox", "pending", "pins", "lessons", "queue", "wakes", "schedules"):
                 connection.execute(f"DELETE FROM {table} WHERE thread = ?", (self.number,))
             connection.execute("DELETE FROM threads WHERE number = ?", (self.number,))
 
@@ -120,14 +120,28 @@ class Lease:
             rows.append((self.number, event.seq, run, event.task, event.kind, event.at, ref, data))
         connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
+    def _list_run(self, connection: Connection, event: ev.RunStarted) -> int:
+        """The run's number. One that was queued has it already."""
+        listed = connection.execute(
+            """INSERT INTO runs (id, thread, root, task, status, input, started, first_seq)
+               VALUES (?, ?, ?, ?, 'running', ?, ?, ?)
+               ON CONFLICT (id) DO UPDATE SET task = excluded.task, input = excluded.input,
+                   started = excluded.started, first_seq = excluded.first_seq
+               WHERE runs.thread = excluded.thread AND runs.first_seq IS NULL AND runs.status = 'running'
+               RETURNING number, dispatched""",
+            (event.run_id, self.number, event.root, event.task, event.text, event.at, event.seq),
+        ).fetchall()
+        if not listed:
+            raise StoreError(f"Run {event.run_id} cannot begin: another process has just begun or cancelled it.")
+        number: int = listed[0][0]
+        if listed[0][1]:
+            connection.execute("DELETE FROM queue WHERE run = ?", (number,))
+        return number
+
     def _index(self, connection: Connection, event: ev.Event) -> None:
         match event:
             case ev.RunStarted():
-                self._run = connection.execute(
-                    """INSERT INTO runs (id, thread, root, task, status, input, started, first_seq)
-                       VALUES (?, ?, ?, ?, 'running', ?, ?, ?) RETURNING number""",
-                    (event.run_id, self.number, event.root, event.task, event.text, event.at, event.seq),
-                ).fetchall()[0][0]
+                self._run = self._list_run(connection, event)
             case ev.RunResumed():
                 connection.execute(
                     "UPDATE runs SET status = 'running', stopped = NULL, last_seq = NULL WHERE number = ?", (self._run,)
@@ -139,6 +153,8 @@ class Lease:
                        WHERE number = ?""",
                     (event.status, event.task, event.at, event.seq, *spent, self.tally, self._run),
                 )
+                if event.status != "waiting":
+                    wake_next(connection, self.number)
             case ev.Paused():
                 connection.execute("INSERT INTO pending VALUES (?, ?, ?)", (event.id, self.number, event.seq))
             case ev.Decided():

@@ -34,6 +34,7 @@ class Postgres:
     """Every commit is synced, and work that a lost connection interrupts is done again on a new one."""
 
     for_update = "FOR UPDATE"
+    is_shared = True
 
     def __init__(self, url: str) -> None:
         try:

@@ -42,6 +42,20 @@ def select_runs(connection: Connection, rest: str, parameters: Sequence[Any] = (
     return [RunRow(*row) for row in connection.execute(f"{RUNS} {rest}", parameters).fetchall()]
 
 
+def wake_run(connection: Connection, run_id: str) -> None:
+    """Ask for a worker, if the run is one that workers advance."""
+    insert = "INSERT INTO wakes (run, thread, due) SELECT number, thread, 0 FROM runs WHERE id = ? AND dispatched = 1"
+    connection.execute(insert, (run_id,))
+
+
+def wake_next(connection: Connection, thread: int) -> None:
+    """Ask for a worker for the first run in the thread's queue, if it has one."""
+    insert = (
+        "INSERT INTO wakes (run, thread, due) SELECT run, thread, 0 FROM queue WHERE thread = ? ORDER BY run LIMIT 1"
+    )
+    connection.execute(insert, (thread,))
+
+
 def like(text: str) -> str:
     """A pattern for `lower(column) LIKE lower(?) ESCAPE '!'`, in which the database folds both sides alike."""
     return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"

@@ -1,8 +1,9 @@
 """The tables, and the steps from each format version to the next.
 
-`events` is the record. The other tables index it, and hold what people send to a thread's writer.
+`events` is the record. The other tables index it, and hold what has been sent to a thread and not yet recorded.
 """
 
+import secrets
 from collections.abc import Mapping, Sequence
 
 from remit.contracts.errors import StoreError
@@ -37,6 +38,17 @@ MIGRATIONS: list[Sequence[str]] = [
         "CREATE INDEX lessons_by_thread ON lessons (thread)",
         "CREATE INDEX promoted_lessons ON lessons (learner) WHERE promoted = 1",
     ),
+    (  # for clusters
+        "ALTER TABLE remit_format ADD COLUMN id TEXT",
+        "ALTER TABLE runs ADD COLUMN dispatched INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX unfinished_runs ON runs (thread) WHERE status IN ('running', 'waiting')",
+        "ALTER TABLE inbox ADD COLUMN run BIGINT",
+        "CREATE TABLE queue (run BIGINT PRIMARY KEY, thread BIGINT NOT NULL, data TEXT NOT NULL)",
+        "CREATE INDEX queue_by_thread ON queue (thread, run)",
+        "CREATE TABLE wakes (number {key}, run BIGINT NOT NULL, thread BIGINT NOT NULL, due {real} NOT NULL)",
+        "CREATE INDEX wakes_by_run ON wakes (run)",
+        "CREATE TABLE schedules (id TEXT PRIMARY KEY, thread BIGINT, data TEXT NOT NULL)",
+    ),
 ]
 
 
@@ -60,4 +72,5 @@ def migrate(connection: Connection, version: int, types: Mapping[str, str]) -> N
     for step in MIGRATIONS[version:]:
         for statement in step:
             connection.execute(statement.format_map(types))
-    connection.execute("UPDATE remit_format SET version = ?", (len(MIGRATIONS),))
+    stamp = "UPDATE remit_format SET version = ?, id = coalesce(id, ?)"
+    connection.execute(stamp, (len(MIGRATIONS), secrets.token_hex(6)))

@@ -34,12 +34,12 @@ class SQLite:
     for_update = ""  # a write transaction locks the whole file
 
     def __init__(self, path: str) -> None:
-        self._in_memory = path == ":memory:"
-        self._path = path if self._in_memory else str(Path(path).expanduser().resolve())
+        self.is_shared = path != ":memory:"
+        self._path = str(Path(path).expanduser().resolve()) if self.is_shared else path
         self._queue: deque[_Write] = deque()
         self._is_due = False  # whether a drain is on its way that has yet to look at the queue
         self._writing = ThreadPoolExecutor(1, "remit-write")
-        self._reading = self._writing if self._in_memory else ThreadPoolExecutor(1, "remit-read")
+        self._reading = ThreadPoolExecutor(1, "remit-read") if self.is_shared else self._writing
         self._resources = ExitStack()
         self._release = weakref.finalize(self, self._resources.close)
         self._liveness: Liveness | None = None
@@ -48,7 +48,7 @@ class SQLite:
             with self._explained("open"):
                 self._writer = self._connect()
                 self._prepare(self._writer)
-                self._reader = self._writer if self._in_memory else self._connect()
+                self._reader = self._connect() if self.is_shared else self._writer
         except StoreError:
             self._release()
             raise
@@ -67,7 +67,7 @@ class SQLite:
             return await done
 
     def writer(self) -> str:
-        if self._in_memory:
+        if not self.is_shared:
             return "memory"
         if self._liveness is None:
             from remit.journal.liveness import Liveness

@@ -1,0 +1,172 @@
+"""A process that advances one team's runs.
+
+Runs are advanced on the caller's event loop. Temporal has a loop and a thread to itself, so that a tool which blocks
+the one cannot stop the heartbeats on the other.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio import activity
+from temporalio import worker as temporal
+from temporalio.client import AsyncActivityCancelledError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
+
+from remit.cluster.dispatcher import Temporal
+from remit.cluster.workflows import HEARTBEAT_TIMEOUT, RunWorkflow, TickWorkflow
+from remit.contracts.errors import RemitError, ThreadBusy
+from remit.engine.agent import AnyAgent
+from remit.engine.dispatch import ClusterRunner
+from remit.engine.lanes import stop
+from remit.engine.orders import unpack
+
+_T = TypeVar("_T")
+_log = logging.getLogger("remit")
+
+_BEAT_SECONDS = 1
+_RELAY_SECONDS = 0.5
+_HANDOVER_SECONDS = 8  # for a writer that Temporal has given up on to finish its calls, in case it is alive
+_DRAIN_SECONDS = 25  # under the 30 that Kubernetes allows by default
+
+
+class Worker:
+    def __init__(self, runner: ClusterRunner, root: AnyAgent, *, concurrency: int) -> None:
+        assert isinstance(runner.dispatcher, Temporal)
+        self._runner, self._temporal, self._root, self._concurrency = runner, runner.dispatcher, root, concurrency
+        self._draining = threading.Event()
+
+    def drain(self) -> None:
+        """Take no more runs, let the calls in flight finish, and leave the rest to other workers."""
+        self._draining.set()
+
+    async def serve(self, on_ready: Callable[[str], object] = str) -> None:
+        """Work until drained. `on_ready` gets the name of the task queue."""
+        self._runner.check(self._root)
+        await self._temporal.connect()
+        self._engine_loop = asyncio.get_running_loop()
+        with ThreadPoolExecutor(1, "remit-temporal") as thread:
+            polling = asyncio.wrap_future(thread.submit(asyncio.run, self._poll(on_ready)))
+            try:
+                await asyncio.shield(polling)
+            finally:
+                self.drain()
+                await asyncio.wait([polling])
+
+    async def _poll(self, on_ready: Callable[[str], object]) -> None:
+        queue = self._temporal.task_queue(self._root.name)
+        # A poll that a frozen worker left open swallows a task until it times out, so there is one of each kind.
+        one_poll = temporal.PollerBehaviorSimpleMaximum(1)
+        worker = temporal.Worker(
+            await self._temporal.connect(),
+            task_queue=queue,
+            workflows=[RunWorkflow, TickWorkflow],
+            activities=[self._advance, self._tick],
+            workflow_runner=temporal.UnsandboxedWorkflowRunner(),
+            max_cached_workflows=0,  # a cached workflow waits for its own worker, dead or not
+            max_concurrent_activities=self._concurrency,
+            activity_task_poller_behavior=one_poll,
+            workflow_task_poller_behavior=one_poll,
+            max_heartbeat_throttle_interval=HEARTBEAT_TIMEOUT / 3,
+            graceful_shutdown_timeout=timedelta(seconds=_DRAIN_SECONDS + 1),
+        )
+        async with worker:
+            on_ready(queue)
+            while not self._draining.is_set():
+                if not await self._temporal.deliver(self._root.name):
+                    await asyncio.sleep(_RELAY_SECONDS)
+
+    @activity.defn(name="remit.advance")
+    async def _advance(self, run_id: str) -> None:
+        info, recalled = activity.info(), threading.Event()
+        work = self._on_engine(self._work_on(run_id, info, recalled))
+        while not work.done():
+            try:
+                await asyncio.wait([work], timeout=_BEAT_SECONDS)
+            except asyncio.CancelledError:  # Temporal has given this attempt up, and is about to make another
+                recalled.set()
+            if not work.done():
+                activity.heartbeat()
+        if not _result_of(work, run_id):
+            raise ApplicationError("Handed over to another worker.", category=ApplicationErrorCategory.BENIGN)
+
+    async def _work_on(self, run_id: str, info: activity.Info, recalled: threading.Event) -> bool:
+        """Gives False if the run was put down."""
+
+        def is_recalled() -> bool:
+            return recalled.is_set() or self._draining.is_set()
+
+        patience = time.monotonic() + _HANDOVER_SECONDS
+        while not is_recalled():
+            turn = await self._runner.journal.queue.turn_of(run_id)
+            if turn is None:
+                return True
+            # On a first attempt, a writer that is at work on this very run is a process outside the cluster.
+            is_stuck = time.monotonic() > patience and (info.attempt > 1 or not turn.is_under_way)
+            force = is_stuck and await self._is_current(info)
+            advancing = asyncio.create_task(self._runner.advance(self._root, turn, force=force))
+            while not (advancing.done() or is_recalled()):
+                await asyncio.wait([advancing], timeout=0.25)
+            if not advancing.done():
+                await self._put_down(turn.thread, advancing)
+                return False
+            with suppress(ThreadBusy):
+                advancing.result()
+                return True
+            await asyncio.sleep(0.1)
+        return False
+
+    async def _put_down(self, thread: str, advancing: asyncio.Task[None]) -> None:
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while not advancing.done() and time.monotonic() < deadline:
+            self._runner.put_down(thread)
+            await asyncio.wait([advancing], timeout=0.05)
+        await stop([advancing])
+        if not advancing.cancelled():
+            with suppress(ThreadBusy):
+                advancing.result()
+
+    async def _is_current(self, info: activity.Info) -> bool:
+        """An attempt that wakes from a freeze must not take the thread from the one that replaced it."""
+        attempt = (await self._temporal.connect()).get_async_activity_handle(task_token=info.task_token)
+        try:
+            await attempt.heartbeat(rpc_timeout=HEARTBEAT_TIMEOUT)
+        except (RPCError, AsyncActivityCancelledError):
+            return False
+        return True
+
+    @activity.defn(name="remit.tick")
+    async def _tick(self, schedule_id: str, run_id: str) -> None:
+        work = self._on_engine(self._start_scheduled(schedule_id, run_id))
+        await asyncio.wait([work])
+        _result_of(work, run_id)
+
+    async def _start_scheduled(self, schedule_id: str, run_id: str) -> None:
+        order = await self._runner.journal.queue.scheduled_order(schedule_id)
+        if order is None:  # its thread has been deleted
+            client = await self._temporal.connect()
+            await client.get_schedule_handle(self._temporal.schedule_name(schedule_id)).delete()
+            return
+        try:
+            await self._runner.enqueue(self._root, unpack(order, self._root), run_id)
+        except ThreadBusy as busy:
+            _log.warning("Skipped a tick. %s", busy)
+
+    def _on_engine(self, work: Coroutine[Any, Any, _T]) -> asyncio.Future[_T]:
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._engine_loop))
+
+
+def _result_of(work: asyncio.Future[_T], run_id: str) -> _T:
+    """An error's text stays in this worker's log, since it may quote the run."""
+    try:
+        return work.result()
+    except Exception as error:
+        _log.warning("Left run %s unfinished: %s", run_id, error, exc_info=not isinstance(error, RemitError))
+    raise ApplicationError("See the worker's log.", next_retry_delay=timedelta(seconds=2))
