@@ -233,5 +233,9 @@ def model_of(runtime: Runtime, spec: Any) -> Model:
     return runtime._model_for(spec)
 
 
+def cluster_of(runtime: Runtime) -> str | None:
+    return runtime._options["cluster"] or None
+
+
 def limits_of(runtime: Runtime) -> Limits:
     return runtime._limits

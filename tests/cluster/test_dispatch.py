@@ -231,8 +231,8 @@ async def test_a_schedule_starts_runs_until_its_thread_is_deleted(runtime, serve
     model, runner, journal = ScriptedModel(echo), runner_of(runtime), journal_of(runtime)
     await serve(chat, model=model)
     options = {"thread": "t", "if_busy": "queue"}
-    name = await runner.schedule(chat, runtime._order("replaced", options), "0 0 1 1 *")
-    assert await runner.schedule(chat, runtime._order("tick", options), "0 0 1 2 *") == name
+    name = await runner.schedule(chat, runtime._order("replaced", options), "0 0 1 1 *", "UTC")
+    assert await runner.schedule(chat, runtime._order("tick", options), "0 0 1 2 *", "UTC") == name
     schedule = (await runner.dispatcher.connect()).get_schedule_handle(name)
 
     await schedule.trigger()

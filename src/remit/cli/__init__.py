@@ -7,7 +7,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from remit.cli import advising, deciding, evaluating, mcp, running, serve, starting, threads, tracing
+from remit.cli import advising, deciding, evaluating, mcp, replaying, running, serve, starting, threads, tracing, worker
 from remit.cli.output import FAILED, USAGE, note
 from remit.contracts.errors import RemitError, UsageError
 
@@ -40,9 +40,9 @@ def _add(panel: str, *commands: Any) -> None:
 _add("Run", starting.init, running.run, running.chat, running.resume)
 _add("Decide", deciding.pending, deciding.approve, deciding.deny, deciding.answer, deciding.retry, deciding.cancel)
 _add("Threads", threads.tell, threads.feedback, threads.withdraw, threads.lessons, threads.delete, threads.prune)
-_add("Inspect", tracing.runs, tracing.trace, advising.stats)
+_add("Inspect", tracing.runs, tracing.trace, advising.stats, advising.doctor, replaying.replay)
 app.command("eval", rich_help_panel="Inspect")(evaluating.evaluate)
-_add("Serve", serve.serve, mcp.mcp)
+_add("Serve", serve.serve, worker.worker, mcp.mcp)
 
 
 def main() -> None:

@@ -14,6 +14,9 @@ Store = Annotated[
     str | None,
     Option("--store", metavar="PATH|URL", help="The journal. By default the file's own, REMIT_STORE or remit.db."),
 ]
+Cluster = Annotated[
+    str | None, Option("--cluster", metavar="HOST:PORT", help="Temporal's address. Runs are then left to workers.")
+]
 Model = Annotated[
     str | None,
     Option("--model", "-m", metavar="MODEL", help="For the agents that name none, such as ollama:qwen3 or local."),

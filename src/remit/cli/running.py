@@ -1,5 +1,6 @@
 """`remit run`, `chat` and `resume`."""
 
+import asyncio
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, cast
@@ -7,17 +8,16 @@ from typing import Annotated, cast
 import typer
 from typer import Argument, Option
 
-from remit.cli import options
+from remit.cli import options, worker
 from remit.cli.inputs import parse_limits, parse_metadata, read_message, read_messages
 from remit.cli.loading import App, load_app
 from remit.cli.output import DONE, WAITING, note
 from remit.cli.sitting import Sitting
 from remit.contracts.errors import UsageError
 from remit.contracts.messages import Attachment
-from remit.contracts.runs import UNFINISHED
 from remit.contracts.text import Json
 from remit.engine.opening import IfBusy, Order, new_id
-from remit.runtime import RunOptions, journal_of, limits_of, runner_of
+from remit.runtime import RunOptions, cluster_of, limits_of, runner_of
 
 Busy = StrEnum("Busy", ["error", "queue", "supersede"])
 
@@ -40,6 +40,8 @@ def run(
     run_id: Annotated[str | None, Option(metavar="ID", help="The same id again continues that run.")] = None,
     if_busy: Annotated[Busy, Option(help="What to do if the thread's last run is running or waiting.")] = Busy.error,
     every: Annotated[str | None, Option(metavar="CRON", help='Repeat on a schedule, such as "*/5 * * * *".')] = None,
+    cluster: options.Cluster = None,
+    detach: Annotated[bool, Option("--detach", help="On a cluster: print the run's id, and do not wait.")] = False,
     metadata: Metadata = None,
     attach: Annotated[list[Path] | None, Option(metavar="PATH", help="An image or a document to send.")] = None,
     limit: Limit = None,
@@ -59,8 +61,12 @@ def run(
     if every is not None and run_id is not None:
         raise UsageError("--every starts a new run at each tick, so it takes no --run-id.")
     text = read_message() if text == "-" else text
-    app = load_app(file, store=store, model=model)
+    app = load_app(file, store=store, model=model, cluster=cluster)
     given["limits"] = parse_limits(limits_of(app.runtime), limit, read_only)
+    if every is not None and (detach or cluster_of(app.runtime)):
+        return asyncio.run(worker.schedule(app, _order(text, given), every, as_json))
+    if detach:
+        return asyncio.run(worker.detach(app, _order(text, given), as_json))
     with Sitting(app, file, store, model, as_json, quiet, asks=not no_input and every is None) as sitting:
         if every is None:
             raise typer.Exit(sitting.report(sitting.run(text, **given)))
@@ -88,10 +94,8 @@ def chat(
     _check(app, "Hello", given)
     note(f"Talking with {app.agent.name} on thread {thread}. Ctrl-D leaves.", dim=True)
     with Sitting(app, file, store, model, as_json, quiet) as sitting:
-        code = DONE
-        for last in sitting.wait(journal_of(app.runtime).runs(thread=thread, limit=1)):
-            if last.status in UNFINISHED:
-                code = sitting.report(sitting.resume(last.id), one_line=True)
+        last = sitting.unfinished(thread)
+        code = sitting.report(sitting.resume(last.id), one_line=True) if last else DONE
         messages = read_messages()
         while code != WAITING and (text := next(messages, None)):
             code = sitting.report(sitting.run(text, **given), one_line=True)
@@ -103,17 +107,23 @@ def resume(
     run: Annotated[str, Argument(help="The run's id.")],
     model: options.Model = None,
     store: options.Store = None,
+    cluster: options.Cluster = None,
     as_json: options.AsJson = False,
     quiet: Quiet = False,
     no_input: NoInput = False,
 ) -> None:
     """Go on with a run after a decision, a crash, Ctrl-C or an outage. If another process is at it, wait for that."""
-    app = load_app(file, store=store, model=model)
+    app = load_app(file, store=store, model=model, cluster=cluster)
     with Sitting(app, file, store, model, as_json, quiet, asks=not no_input) as sitting:
         raise typer.Exit(sitting.report(sitting.resume(run)))
 
 
 def _check(app: App, text: str, given: RunOptions) -> None:
     """Raise now what the first run would, which may be a long way off."""
-    runner_of(app.runtime).check(app.agent)
-    Order(input=text, **cast(Json, {name: value for name, value in given.items() if value is not None}))
+    if not cluster_of(app.runtime):  # there, only the workers need a model
+        runner_of(app.runtime).check(app.agent)
+    _order(text, given)
+
+
+def _order(text: str, given: RunOptions) -> Order:
+    return Order(input=text, **cast(Json, {name: value for name, value in given.items() if value is not None}))

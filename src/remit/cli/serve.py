@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from remit.cli.options import Model, Store
+from remit.cli.options import Cluster, Model, Store
 from remit.cli.output import note
 from remit.contracts.errors import UsageError
 
@@ -27,6 +27,7 @@ def serve(
     ] = None,
     store: Store = None,
     model: Model = None,
+    cluster: Cluster = None,
 ) -> None:
     """Serve the HTTP API, and a viewer for runs, briefs and approvals."""
     from remit.cli.loading import load_app, open_runtime
@@ -37,7 +38,9 @@ def serve(
     if not token and not (is_loopback(host) and not allow_host):
         raise UsageError("Serving beyond loopback needs a token. Set REMIT_TOKEN to a long secret, or pass --token.")
     callers = dict(entry.partition("=")[::2] for entry in caller or ())
-    agent, runtime = load_app(file, store=store, model=model)[:2] if file else (None, open_runtime(store))
+    agent, runtime = (
+        load_app(file, store=store, model=model, cluster=cluster)[:2] if file else (None, open_runtime(store))
+    )
     app = create_app(agent, runtime, token=token, hosts=[host, *(allow_host or ())], callers=callers)
     with listen(host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -20,9 +20,11 @@ from remit.contracts.errors import NotFound, UsageError
 from remit.contracts.outcomes import Failed
 from remit.contracts.runs import UNFINISHED, Run
 from remit.engine.opening import new_id
-from remit.runtime import RunOptions, journal_of
+from remit.journal.rows import RunRow
+from remit.runtime import RunOptions, cluster_of, journal_of
 
 _T = TypeVar("_T")
+_MANNERS = {"queue": "waits for it to end", "supersede": "takes its place"}
 
 
 @dataclass
@@ -51,11 +53,18 @@ class Sitting:
 
     def run(self, text: str, **options: Unpack[RunOptions]) -> Run[Any]:
         run_id = options["run_id"] = options.get("run_id") or new_id()
-        listener = None if self.quiet else self._view
-        return self._see_through(run_id, self.app.runtime.run(self.app.agent, text, on_event=listener, **options))
+        if_busy, thread = options.get("if_busy", "error"), options.get("thread")
+        if thread and if_busy != "error" and (last := self.unfinished(thread)) and last.id != run_id:
+            note(f"Run {last.id} is still {last.status}. This one {_MANNERS[if_busy]}.", "yellow")
+        return self._see_through(run_id, self.app.runtime.run(self.app.agent, text, on_event=self._listener, **options))
 
     def resume(self, run_id: str) -> Run[Any]:
         return self._see_through(run_id, self._resuming(run_id))
+
+    def unfinished(self, thread: str) -> RunRow | None:
+        """The thread's last run, if it is running or waiting."""
+        runs = self.wait(journal_of(self.app.runtime).runs(thread=thread, limit=1))
+        return runs[0] if runs and runs[0].status in UNFINISHED else None
 
     def report(self, run: Run[Any], *, one_line: bool = False) -> int:
         """Print how the run stands, and give the exit code for that."""
@@ -69,13 +78,21 @@ class Sitting:
             self._explain_wait(run)
             return WAITING
         note(f"Run {run.id} {'was ' * (run.status != 'failed')}{run.status}: {run.error}", "red")
-        *_, last = self.wait(journal_of(self.app.runtime).run_events(run.id))
+        *_, last = None, *self.wait(journal_of(self.app.runtime).run_events(run.id))  # none, if it never left a queue
         if isinstance(last, ev.RunStopped) and isinstance(last.outcome, Failed) and last.outcome.resumable:
             note(f"Once that is mended, go on with: {self._resume_command(run.id)}")
         return FAILED
 
+    @property
+    def _listener(self) -> LiveView | None:
+        return None if self.quiet else self._view
+
+    @property
+    def _go_on(self) -> str:
+        return "Watch the workers go on" if cluster_of(self.app.runtime) else "Go on"
+
     def _resuming(self, run_id: str) -> Coroutine[Any, Any, Run[Any]]:
-        return self.app.runtime.resume(self.app.agent, run_id, on_event=None if self.quiet else self._view)
+        return self.app.runtime.resume(self.app.agent, run_id, on_event=self._listener)
 
     def _see_through(self, run_id: str, work: Coroutine[Any, Any, Run[Any]]) -> Run[Any]:
         try:
@@ -90,7 +107,7 @@ class Sitting:
             except NotFound:
                 note("\nInterrupted before the run began.", "yellow")
             else:
-                note(f"\nInterrupted. Go on with: {self._resume_command(run_id)}", "yellow")
+                note(f"\nInterrupted. {self._go_on} with: {self._resume_command(run_id)}", "yellow")
             raise typer.Exit(INTERRUPTED) from None
 
     def _ask_about(self, run: Run[Any]) -> bool:
@@ -119,10 +136,11 @@ class Sitting:
             note(requests.describe(request), "yellow")
             for command in requests.commands_for(request):
                 note(f"    remit {command}{where}")
-        note(f"Then go on with: {self._resume_command(run.id)}")
+        note(f"Then {self._go_on.lower()} with: {self._resume_command(run.id)}")
 
     def _resume_command(self, run_id: str) -> str:
         options = self._option("--store", self.store) + self._option("--model", self.model)
+        options += self._option("--cluster", cluster_of(self.app.runtime))
         return f"remit resume {shlex.join([self.file, run_id])}{options}"
 
     @staticmethod

@@ -54,12 +54,13 @@ class Temporal:
             return False
         return bool(wakes)
 
-    async def schedule(self, root: str, id: str, cron: str) -> str:
+    async def schedule(self, root: str, id: str, cron: str, zone: str) -> str:
         client, name = await self.connect(), self.schedule_name(id)
         action = temporal.ScheduleActionStartWorkflow(TickWorkflow.run, id, id=name, task_queue=self.task_queue(root))
         # Temporal skips a tick while the last has not reached a worker, so an outage leaves no backlog.
         policy = temporal.SchedulePolicy(catchup_window=timedelta(minutes=1))
-        schedule = temporal.Schedule(action, temporal.ScheduleSpec(cron_expressions=[cron]), policy)
+        times = temporal.ScheduleSpec(cron_expressions=in_temporals_cron(cron), time_zone_name=zone)
+        schedule = temporal.Schedule(action, times, policy)
         try:
             try:
                 await client.create_schedule(name, schedule)
@@ -88,6 +89,13 @@ class Temporal:
             logging.getLogger("remit").warning("Run %s will be woken when Temporal answers: %s", wake.run_id, error)
             return False
         return True
+
+
+def in_temporals_cron(cron: str) -> list[str]:
+    """Temporal reads a sixth field as the year, and wants both kinds of day to match where cron takes either."""
+    second, minute, hour, day, month, weekday = ["0", *cron.split()][-6:]
+    days = [(day, weekday)] if day.startswith("*") or weekday.startswith("*") else [(day, "*"), ("*", weekday)]
+    return [f"{second} {minute} {hour} {of_month} {month} {of_week} *" for of_month, of_week in days]
 
 
 async def _check_namespace(client: temporal.Client) -> None:

@@ -31,7 +31,7 @@ class Dispatcher(Protocol):
         """Pass on the wakes that the journal holds for a run. It is a courtesy: workers find what it misses."""
         ...
 
-    async def schedule(self, root: str, id: str, cron: str) -> str:
+    async def schedule(self, root: str, id: str, cron: str, zone: str) -> str:
         """Have the order that the journal keeps under `id` run at those times. Gives the schedule's name."""
         ...
 
@@ -51,9 +51,7 @@ class ClusterRunner(AdvancingRunner):
         await self._following.until_settled(run_id, listener, after=after)
         return await self.get(run_id)
 
-    async def resume(
-        self, root: AnyAgent, run_id: str, listener: Listener | None = None, *, force: bool = False
-    ) -> Run[Any]:
+    async def resume(self, root: AnyAgent, run_id: str, listener: Listener | None = None) -> Run[Any]:
         await self._following.until_settled(run_id, listener, after=await self._resubmit(root, run_id))
         return await self.get(run_id)
 
@@ -86,7 +84,7 @@ class ClusterRunner(AdvancingRunner):
         await self.dispatcher.deliver((await self.journal.run(paused.run_id)).root, paused.run_id)
         return paused
 
-    async def schedule(self, root: AnyAgent, order: Order, cron: str) -> str:
+    async def schedule(self, root: AnyAgent, order: Order, cron: str, zone: str) -> str:
         """Run the order at the times of `cron`. A thread has one schedule for a team, so this replaces any other."""
         await self._prepare(root)
         await self._screen(root, order, "")
@@ -95,7 +93,7 @@ class ClusterRunner(AdvancingRunner):
         order.is_screened = False  # the policy may think otherwise when the time comes
         id = fingerprint(root.name, order.thread or [order.text])[:16]
         await self.journal.queue.keep_schedule(id, order.thread, pack(order, root, self.redact))
-        return await self.dispatcher.schedule(root.name, id, cron)
+        return await self.dispatcher.schedule(root.name, id, cron, zone)
 
     async def _prepare(self, root: AnyAgent) -> None:
         team_of(root)

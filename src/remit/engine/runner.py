@@ -80,17 +80,15 @@ class Runner:
                 await asyncio.sleep(delay)
         raise AssertionError("the delays never run out")
 
-    async def resume(
-        self, root: AnyAgent, run_id: str, listener: Listener | None = None, *, force: bool = False
-    ) -> Run[Any]:
-        """Go on with a run. If another writer is at it, wait for that one first; with `force`, take over."""
+    async def resume(self, root: AnyAgent, run_id: str, listener: Listener | None = None) -> Run[Any]:
+        """Go on with a run. If another writer is at it, wait for that one first."""
         self.check(root)
         for delay in _delays():
             row = await self._row_of(root, run_id)
             if row.status not in (*UNFINISHED, "failed"):
                 break
             with suppress(ThreadBusy):
-                async with self.writers.hold(row.thread, force=force) as thread:
+                async with self.writers.hold(row.thread) as thread:
                     if thread.lease.last_run and thread.lease.last_run.id == run_id:
                         return await self._continue(thread, root, listener)
                     break

@@ -58,11 +58,12 @@ class Service:
         return await self._until(has_begun, run_id, work)
 
     async def recover(self) -> None:
-        """Take up the agent's runs that a dead process left running, or decided and never continued."""
+        """Take up the agent's runs that a dead process left running, or decided and never continued. Not workers' runs."""
         database, agent = self.journal.database, self.agent
         if agent is None:
             return
-        select = """SELECT r.id, t.writer FROM runs r JOIN threads t ON t.number = r.thread WHERE r.root = ? AND
+        select = """SELECT r.id, t.writer FROM runs r JOIN threads t ON t.number = r.thread
+                    WHERE r.root = ? AND r.dispatched = 0 AND
                     (r.status = 'running' OR r.status = 'waiting' AND r.thread IN (SELECT thread FROM inbox))"""
 
         def work(connection: Connection) -> list[str]:
