@@ -237,5 +237,9 @@ def cluster_of(runtime: Runtime) -> str | None:
     return runtime._options["cluster"] or None
 
 
+def model_of(runtime: Runtime, spec: Any) -> Model:
+    return runtime._model_for(spec)
+
+
 def limits_of(runtime: Runtime) -> Limits:
     return runtime._limits

@@ -1,20 +1,23 @@
 """`remit stats` and `remit doctor`."""
 
 import asyncio
+import shlex
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import typer
 from typer import Option
 
 from remit.cli import options
 from remit.cli.figures import count, dollars, percent, percentiles
-from remit.cli.loading import open_runtime
-from remit.cli.output import note, print_json, print_table, say
+from remit.cli.loading import load_team, open_runtime
+from remit.cli.output import FAILED, note, print_json, print_table, say
 from remit.cli.tracing import Root
 from remit.insight.stats import AgentStats, BoundaryStats, Outcomes, Stats, ToolStats, load_stats
 from remit.runtime import journal_of
 
-Last = Annotated[int | None, Option("--last", min=1, metavar="N", help="Only the latest so many runs.")]
+if TYPE_CHECKING:
+    from remit.insight.doctor import Diagnosis
 
 _AGENTS = ["AGENT", "SUCCESS", "REJECTED", "FAILED", "BEGAN HERE", "SENT BACK", "TOKENS", "COST", "P50", "P90", "P99"]
 _BOUNDARIES = ["BOUNDARY", "CROSSINGS", "SUCCESS", "REJECTED", "REPAIRS", "LOOPS", "QUESTIONS", "BRIEF", "RECALLED"]
@@ -37,7 +40,7 @@ def stats(
     root: Root = None,
     thread: options.Thread = None,
     days: Annotated[float | None, Option(min=0, help="Only the runs of the last so many days.")] = None,
-    last: Last = None,
+    last: Annotated[int | None, Option(min=1, metavar="N", help="Only the latest so many runs.")] = None,
     store: options.Store = None,
     app: options.App = None,
     as_json: options.AsJson = False,
@@ -52,6 +55,45 @@ def stats(
         _print_stats(found)
     else:
         note("No runs.")
+
+
+def doctor(
+    file: options.File,
+    last: Annotated[int, Option(min=1, max=10**9, metavar="N", help="How many of the latest runs to examine.")] = 500,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 if there is any finding.")] = False,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Name the reason for each of a team's boundaries, and give advice from its definition and its runs."""
+    from remit.insight.doctor import diagnose
+
+    root, runtime = load_team(file, store)
+    diagnosis = asyncio.run(diagnose(root, journal_of(runtime) if runtime else None, last=last))
+    if as_json:
+        print_json(diagnosis)
+    else:
+        _print_diagnosis(diagnosis)
+    if strict and diagnosis.findings:
+        raise typer.Exit(FAILED)
+
+
+def _print_diagnosis(diagnosis: "Diagnosis") -> None:
+    if diagnosis.boundaries:
+        rows = [
+            [f"{it.sender} -> {it.receiver}", it.kind, "; ".join(it.reasons) or "none"] for it in diagnosis.boundaries
+        ]
+        print_table(["BOUNDARY", "KIND", "REASON FOR IT"], rows)
+        say()
+    for finding in diagnosis.findings:
+        where = f"{finding.sender} -> {finding.agent}" if finding.sender else finding.agent
+        say(f"{finding.rule.capitalize()}: {where}{f', {finding.tool}' if finding.tool else ''}", "yellow", bold=True)
+        say(f"  {finding.evidence}\n  {finding.advice}")
+        say(f"  See: remit trace {shlex.quote(finding.run)}\n" if finding.run else "")
+    source = f"its last {diagnosis.runs:,} runs" if diagnosis.runs else "no runs: the store has none of this team"
+    say(
+        f"Findings: {len(diagnosis.findings) or 'none'}, from the definition of {diagnosis.root} and {source}.",
+        bold=True,
+    )
 
 
 def _print_stats(found: Stats) -> None:

@@ -32,11 +32,26 @@ def load_app(file: str, *, store: str | None = None, model: str | None = None, *
 def open_runtime(store: str | None, app: str | None = None, *, create: bool = False) -> Runtime:
     """A runtime for a command that runs no agent. A mistyped path is an error rather than a new, empty store."""
     module = _execute(_split(app)[0], store) if app else ModuleType("none")
-    if not create and (store or not isinstance(getattr(module, "runtime", None), Runtime)):
-        where = store or os.environ.get("REMIT_STORE") or "remit.db"
-        if "://" not in where and not Path(where).expanduser().exists():
-            raise UsageError(f"There is no store at {where}. Name one with --store or REMIT_STORE.")
+    if not create and (where := _missing_store(module, store)):
+        raise UsageError(f"There is no store at {where}. Name one with --store or REMIT_STORE.")
     return _runtime_of(module, store=store)
+
+
+def load_team(file: str, store: str | None) -> tuple[AnyAgent, Runtime | None]:
+    """For a command that reads a team's runs. There is no runtime if it has never had a store, and none is named."""
+    path, name = _split(file)
+    module = _execute(path, store)
+    agent, missing = _agent_in(module, path, name), _missing_store(module, store)
+    if missing and store:
+        raise UsageError(f"There is no store at {missing}.")
+    return agent, None if missing else _runtime_of(module, store=store)
+
+
+def _missing_store(module: ModuleType, store: str | None) -> str | None:
+    if not store and isinstance(getattr(module, "runtime", None), Runtime):
+        return None
+    where = store or os.environ.get("REMIT_STORE") or "remit.db"
+    return None if "://" in where or Path(where).expanduser().exists() else where
 
 
 def _split(file: str) -> tuple[Path, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from enum import StrEnum
+from pathlib import Path
 from textwrap import indent
 from typing import Annotated
 
@@ -11,9 +12,9 @@ from remit.cli import options
 from remit.cli.figures import count, dollars, duration
 from remit.cli.loading import open_runtime
 from remit.cli.output import note, one_line, print_json, print_table, say, when
-from remit.contracts.errors import NotFound
+from remit.contracts.errors import NotFound, UsageError
 from remit.contracts.runs import STATUSES
-from remit.contracts.text import Json, to_json
+from remit.contracts.text import Json, legal_name, to_json
 from remit.insight.trace import Trace, load_trace, run_json
 from remit.journal.store import Journal
 from remit.runtime import journal_of
@@ -53,13 +54,22 @@ def runs(
 def trace(
     run: RunId = "last",
     full: Annotated[bool, Option("--full", help="Show each model step, and all of every argument and result.")] = False,
+    html: Annotated[
+        bool, Option("--html", help="Write the viewer's page of the run as one file: run-ID.html, or --output.")
+    ] = False,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where --html writes.")] = None,
     store: options.Store = None,
     app: options.App = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show one run: its agents, every brief as it crossed, what each used, and where a failure began."""
-    traced = asyncio.run(find_trace(journal_of(open_runtime(store, app)), run)).to_json()
-    if as_json:
+    if (output and not html) or (html and as_json):
+        raise UsageError("--output goes with --html, and --json does not.")
+    journal = journal_of(open_runtime(store, app))
+    traced = asyncio.run(find_trace(journal, run)).to_json()
+    if html:
+        _save_page(journal, traced["id"], output or Path(f"run-{legal_name(traced['id'])}.html"))
+    elif as_json:
         print_json(traced)
     else:
         _TracePrinter(full).print(traced)
@@ -71,6 +81,16 @@ async def find_trace(journal: Journal, run: str) -> Trace:
             raise NotFound("There are no runs in this store.")
         run = latest[0].id
     return await load_trace(journal, run)
+
+
+def _save_page(journal: Journal, run_id: str, path: Path) -> None:
+    from remit.web.viewer.page import export_run
+
+    try:
+        path.write_bytes(asyncio.run(export_run(journal, run_id)).encode())
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    say(str(path))
 
 
 def _row(run: Json) -> list[str]:
@@ -121,7 +141,7 @@ class _TracePrinter:
         below = f" ({_spent(subtree)} with its children)" if subtree["model_calls"] > own["model_calls"] else ""
         say(f"{margin}{span['name']} ({number}{source}): {ending}", _colour(span["status"]), bold=True, nl=False)
         say(f"  {duration(span['seconds'])}, {_spent(own)}{below}", dim=True)
-        _quote(detail["text"] if detail["brief"] or self._full else one_line(detail["text"], 300), f"{margin}  ")
+        quote(detail["text"] if detail["brief"] or self._full else one_line(detail["text"], 300), f"{margin}  ")
         if failure := detail.get("failure"):
             say(f"{margin}  cause: {self._short(failure['cause'])}", "red")
 
@@ -150,10 +170,10 @@ class _TracePrinter:
             "red",
             bold=True,
         )
-        _quote(failure["cause"], "  ")
+        quote(failure["cause"], "  ")
         if failure["text"]:
             say(f"It had been given this by {failure['sender'] or 'the ' + failure['via']}:")
-            _quote(failure["text"] if failure["brief"] or self._full else one_line(failure["text"], 300), "  ")
+            quote(failure["text"] if failure["brief"] or self._full else one_line(failure["text"], 300), "  ")
         if earlier := [spans[id] for id in failure["earlier"]]:
             say(f"Faults before it ({len(earlier)}), from the first:")
         for span in earlier if self._full else earlier[:5]:
@@ -165,7 +185,7 @@ class _TracePrinter:
         return one_line(text, len(text) * 6 + 1 if self._full else 120)
 
 
-def _quote(text: str, margin: str) -> None:
+def quote(text: str, margin: str) -> None:
     """Every line is marked, so that no text can pose as a line of the trace."""
     say(indent(text.rstrip(), f"{margin}| ", lambda _: True), dim=True)
 

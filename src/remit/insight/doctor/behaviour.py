@@ -1,0 +1,183 @@
+"""What is amiss in a team's runs. A rule speaks only of what happens both repeatedly and in a fair share of cases."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from remit.contracts.text import legal_name, to_json
+from remit.insight.doctor.finding import Finding
+from remit.insight.doctor.record import Record
+from remit.insight.stats import AgentStats, BoundaryStats
+
+_REPEATEDLY = 3
+_OFTEN, _MOSTLY = 0.2, 0.5
+
+
+def failing_agents(record: Record) -> Iterator[Finding]:
+    for agent in record.stats.agents:
+        if _is_habit(agent.failed_first, agent.ended):
+            evidence = f"Failures began in {agent.name} in {agent.failed_first} of its {agent.ended} pieces of work."
+            advice = "Read the brief that it was given, with `remit trace`, and try a fix with `remit replay`."
+            yield _finding(record, ("failure", agent.name), "failing agent", evidence, advice, agent=agent.name)
+
+
+def failing_tools(record: Record) -> Iterator[Finding]:
+    for tool in sorted(record.stats.tools, key=lambda it: -(it.failure_rate or 0)):
+        failures, tries = tool.errors + tool.bad_arguments, tool.calls - tool.stopped
+        # An error that is taken for an answer, such as "no such order", is a tool doing its job.
+        if not (_is_habit(min(failures, tool.retries), tries) or _is_habit(failures, tries, _MOSTLY)):
+            continue
+        evidence = f"{tool.name} failed in {failures} of {tool.agent}'s {tries} calls"
+        evidence += f", and {tool.retries} retries cost {tool.retry_tokens:,} tokens." if tool.retries else "."
+        advice = f"Mend it, or move it behind a child, so that its errors stay out of {tool.agent}'s context."
+        if tool.bad_arguments > tool.errors:
+            advice = f"The arguments are what is wrong: describe them better, or see that {tool.agent} is told them."
+        topic = ("tool", tool.agent, tool.name)
+        yield _finding(record, topic, "failing tool", evidence, advice, agent=tool.agent, tool=tool.name)
+
+
+def dropped_steps(record: Record) -> Iterator[Finding]:
+    for agent in record.stats.agents:
+        for step, times in agent.dropped_steps.items():
+            if _is_habit(times, agent.ended):
+                evidence = f"{agent.name} tried to end without {step} {times} times in {agent.ended} pieces of work."
+                advice = f"It has more to do than its model keeps track of. {_relief_for(record, agent)}"
+                run = next((it.run for it in record.quotes["requires", agent.name] if step in it.text), None)
+                yield Finding(
+                    rule="dropped step", agent=agent.name, tool=step, evidence=evidence, advice=advice, run=run
+                )
+
+
+def work_sent_back(record: Record) -> Iterator[Finding]:
+    for agent in record.stats.agents:
+        if _is_habit(agent.failed_checks, agent.ended, _MOSTLY):
+            evidence = (
+                f"{agent.name}'s output failed its check {agent.failed_checks} times in {agent.ended} pieces of work."
+            )
+            advice = "Put what the check wants in its instructions or in the type that it gives."
+            yield _finding(record, ("check", agent.name), "failing check", evidence, advice, agent=agent.name)
+        if _is_habit(agent.slips, agent.model_calls):
+            evidence = (
+                f"{agent.name}'s model made {agent.slips} unusable replies or calls in {agent.model_calls} steps."
+            )
+            advice = "Check that its instructions name only tools that it has, or try it on a stronger model."
+            yield _finding(record, ("slip", agent.name), "unusable replies", evidence, advice, agent=agent.name)
+
+
+def crowded_memories(record: Record) -> Iterator[Finding]:
+    for agent in record.stats.agents:
+        if agent.model_calls and _is_habit(agent.compactions, agent.model_calls):
+            evidence = (
+                f"{agent.name}'s history was compacted {agent.compactions} times in {agent.model_calls} model calls."
+            )
+            advice = "Give it a larger Memory, or move the tool with the longest results behind a child."
+            yield Finding(rule="crowded memory", agent=agent.name, evidence=evidence, advice=advice)
+
+
+def rejecting_receivers(record: Record) -> Iterator[Finding]:
+    for it in record.stats.boundaries:
+        if _is_habit(it.rejected, it.ended, _MOSTLY):
+            evidence = f"{it.receiver} rejected {it.rejected} of {it.ended} pieces of work from {it.sender}."
+            advice = f"Make {it.receiver}'s description say what it takes on, or its contract require what it lacks."
+            yield _at(record, it, "rejection", "rejecting receiver", evidence, advice)
+
+
+def broken_contracts(record: Record) -> Iterator[Finding]:
+    for it in record.stats.boundaries:
+        if _is_habit(it.repairs, it.repairs + it.crossings):
+            evidence = (
+                f"{it.repairs} of {it.sender}'s {it.repairs + it.crossings} briefs broke {it.receiver}'s contract"
+            )
+            evidence += f", and writing them again cost {it.repair_tokens:,} tokens." if it.repair_tokens else "."
+            advice = f"Tell {it.sender} where to get that field, or require the tool that gives it."
+            yield _finding(
+                record,
+                ("repair", it.sender, legal_name(it.receiver)),
+                "broken contract",
+                evidence,
+                advice,
+                agent=it.sender,
+            )
+
+
+def missing_fields(record: Record) -> Iterator[Finding]:
+    for it in record.stats.boundaries:
+        asked = len(record.commonest("question", it.sender, it.receiver))
+        if _is_habit(asked, it.crossings):
+            evidence = f"{it.receiver} asked {it.sender} much the same question {asked} times in {it.crossings} briefs."
+            advice = f"Make the answer a field of {it.receiver}'s contract (`takes`)."
+            yield _at(record, it, "question", "missing field", evidence, advice)
+        for tool, times in it.recalled.items():
+            if _is_habit(times, it.crossings, _MOSTLY):
+                yield Finding(
+                    rule="missing field",
+                    agent=it.receiver,
+                    sender=it.sender,
+                    tool=tool,
+                    evidence=f"{it.receiver} recalled the result of {tool} {times} times in {it.crossings} briefs.",
+                    advice=f"Make what it reads there a field of its contract (`takes`), for {it.sender} to fill in.",
+                )
+
+
+def loops(record: Record) -> Iterator[Finding]:
+    advice = "Say in their descriptions which of them owns such work, or fold them into one agent."
+    for (one, other), runs in record.bounces.items():
+        if _is_habit(len(runs), record.stats.runs):
+            evidence = f"Work went to and fro between {one} and {other} in {len(runs)} of {record.stats.runs} runs."
+            yield Finding(rule="bouncing pair", agent=other, sender=one, evidence=evidence, advice=advice, run=runs[0])
+    for it in record.stats.boundaries:
+        if _is_habit(it.loops, it.loops + it.crossings):
+            evidence = f"{it.sender} was stopped {it.loops} times from sending {it.receiver} the same work again."
+            advice = f"Tell {it.sender} what to do when the work comes back."
+            topic = ("loop", it.sender, legal_name(it.receiver))
+            yield _finding(record, topic, "loop", evidence, advice, agent=it.sender)
+
+
+def costly_coordination(record: Record) -> Iterator[Finding]:
+    stats = record.stats
+    spent = sum(agent.coordination_tokens for agent in stats.agents)
+    if stats.runs >= _REPEATEDLY and stats.tokens and spent > stats.tokens * _MOSTLY:
+        most = max(stats.agents, key=lambda agent: agent.coordination_tokens)
+        yield Finding(
+            rule="costly coordination",
+            agent=most.name,
+            evidence=f"{spent / stats.tokens:.0%} of all tokens went on steps that only passed work or knowledge "
+            f"between agents: {spent:,}, of which {most.coordination_tokens:,} in {most.name}.",
+            advice="See whether one agent does as well, with `remit eval --variant collapsed`.",
+        )
+
+
+def _is_habit(times: int, chances: int, share: float = _OFTEN) -> bool:
+    return times >= _REPEATEDLY and times > chances * share
+
+
+def _relief_for(record: Record, agent: AgentStats) -> str:
+    tools = [tool for tool in record.stats.tools if tool.agent == agent.name and tool.failure_rate]
+    if worst := max(tools, key=lambda tool: tool.failure_rate or 0, default=None):
+        return f"Move {worst.name}, its tool that fails most ({worst.failure_rate:.0%}), behind a child."
+    return "Move some of its tools behind a child, or let a flow take the steps in order."
+
+
+def _at(record: Record, boundary: BoundaryStats, topic: str, rule: str, evidence: str, advice: str) -> Finding:
+    sender, receiver = boundary.sender, boundary.receiver
+    return _finding(record, (topic, sender, receiver), rule, evidence, advice, agent=receiver, sender=sender)
+
+
+def _finding(record: Record, topic: tuple[str, ...], rule: str, evidence: str, advice: str, **names: Any) -> Finding:
+    """With the words that were most often recorded on the topic, and a run that has them."""
+    if quotes := record.commonest(*topic):
+        evidence, names["run"] = f"{evidence} Typically: {to_json(quotes[0].text)}", quotes[0].run
+    return Finding(rule=rule, evidence=evidence, advice=advice, **names)
+
+
+RULES = (
+    failing_agents,
+    failing_tools,
+    dropped_steps,
+    broken_contracts,
+    missing_fields,
+    rejecting_receivers,
+    loops,
+    work_sent_back,
+    crowded_memories,
+    costly_coordination,
+)

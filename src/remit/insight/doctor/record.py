@@ -1,0 +1,85 @@
+"""A team's recent runs: their statistics, and the words behind those numbers."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from remit.contracts.places import agent_of, circle_of
+from remit.contracts.text import shorten
+from remit.engine.tally import TOOL_ROLES
+from remit.insight.spans import Span
+from remit.insight.stats import Stats, load_stats
+from remit.insight.trace import Trace
+from remit.journal.store import Journal
+
+_ALIKE = 0.5  # the share of their words that two texts have in common
+_MOST_GROUPS = 50
+_BOUNCES = 3  # handoffs between two peers in one run
+
+
+class Quote(NamedTuple):
+    text: str
+    run: str
+
+
+@dataclass
+class Record:
+    stats: Stats
+    quotes: dict[tuple[str, ...], list[Quote]] = field(default_factory=lambda: defaultdict(list))
+    bounces: dict[tuple[str, ...], list[str]] = field(default_factory=lambda: defaultdict(list))  # runs, by pair
+
+    def commonest(self, *topic: str) -> list[Quote]:
+        """The largest group of texts on a topic that say much the same."""
+        groups: list[tuple[set[str], list[Quote]]] = []
+        for quote in self.quotes[topic]:
+            words = set(re.findall(r"\b[^\W\d]+\b", quote.text.casefold()))  # without numbers, which differ by case
+            alike = (group for first, group in groups if len(first & words) >= _ALIKE * len(first | words))
+            if group := next(alike, None):
+                group.append(quote)
+            elif len(groups) < _MOST_GROUPS:
+                groups.append((words, [quote]))
+        return max((group for _, group in groups), key=len, default=[])
+
+    def add(self, trace: Trace) -> None:
+        onboarded = {span.name for span in trace.crossings if span.detail["via"] == "fork"}  # asking is what they are for
+        for span in trace.spans:
+            for topic, text in _said_in(span):
+                if not (topic[0] == "question" and span.name in onboarded):
+                    self.quotes[topic].append(Quote(shorten(text, 300), trace.run_id))
+        hops = Counter(
+            (circle_of(it.task), tuple(sorted([it.name, it.detail["sender"]])))
+            for it in trace.spans
+            if it.kind == "agent" and it.detail["via"] in ("handoff", "rejection")
+        )
+        for pair in {pair for (_, pair), count in hops.items() if count >= _BOUNCES}:
+            self.bounces[pair].append(trace.run_id)
+
+
+async def read_record(journal: Journal, root: str, last: int) -> Record:
+    record = Record(await load_stats(journal, root=root, last=last))
+    for row in await journal.runs(root=root, limit=last):
+        if events := await journal.run_events(row.id):
+            record.add(Trace(events))
+    return record
+
+
+def _said_in(span: Span) -> Sequence[tuple[tuple[str, ...], str]]:
+    detail = span.detail
+    match span.kind, span.status:
+        case "agent", "question":
+            return [(("question", detail["sender"], span.name), detail["question"])]
+        case "agent", "rejected":
+            return [(("rejection", detail["sender"], span.name), detail["reason"])]
+        case "agent", "failed" if agent_of(detail["failure"]["task"]) == span.name:
+            return [(("failure", span.name), detail["failure"]["cause"])]
+        case "call", "error" | "invalid" | "ungrounded" | "unknown" if detail["role"] in TOOL_ROLES:
+            return [(("tool", span.agent, span.name), detail["result"])]
+        case "call", "contract" | "ungrounded" | "loop" if span.name != "finish":
+            topic = "loop" if span.status == "loop" else "repair"
+            return [((topic, span.agent, span.name.removeprefix("handoff_to_")), detail["result"])]
+        case "call" | "note", "requires" | "check" | "empty" | "invalid" | "ungrounded":
+            topic = span.status if span.status in ("requires", "check") else "slip"
+            return [((topic, span.agent), detail.get("result") or detail["text"])]
+    return []
