@@ -59,6 +59,7 @@ async def test_a_correction_goes_to_the_earlier_stage_and_the_later_ones_learn_o
     for agent in ("when", "book"):
         assert 'where has changed from {"city":"Lyon"} to {"city":"Nice"}' in latest(model, agent)
     assert "city: Nice" in latest(model, "book")
+    assert "facts=" not in latest(model, "book")  # what the other stages were told is not repeated
 
 
 async def test_a_correction_may_take_several_turns_and_if_nothing_changes_the_stages_between_are_left_alone(scripted):
@@ -67,6 +68,14 @@ async def test_a_correction_may_take_several_turns_and_if_nothing_changes_the_st
     )
     said = await replies(runtime, "Lyon on Monday", "Another city", "No, keep Lyon")
     assert said == ["Book?", "Which city, then?", "So, book?"]
+
+
+async def test_the_answer_to_a_question_may_be_a_correction(scripted):
+    runtime, model = scripted(
+        where=[LYON, call("finish", city="Nice")], when=[call("ask", question="Day?"), NOT_MINE, "Which day in Nice?"]
+    )
+    assert await replies(runtime, "Lyon", "Sorry, Nice") == ["Day?", "Which day in Nice?"]
+    assert "earlier part (where), call reject" in text_of(model.seen_by("when")[1])
 
 
 async def test_a_user_who_only_looked_back_returns_to_where_they_were(scripted):

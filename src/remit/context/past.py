@@ -6,10 +6,11 @@ from remit.context.history import Entry, Slot, TaskState
 from remit.context.prompts import CLARIFICATION
 from remit.context.steps import Did, Heard, Spoke, Step, Summary
 from remit.contracts import events as ev
-from remit.contracts.brief import Action, AttachmentRef, Fact, RecordedBrief
+from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, RecordedBrief
 
 # A call that the runtime sent back for repair is the sender's slip, and tells a receiver nothing.
 _WORTH_TELLING = (None, "error", "denied", "policy", "unknown")
+_BACKGROUND = Brief.model_fields.keys() - {"goal"}  # a delegation is told by its goal and its contract alone
 
 
 def steps_of(task: TaskState, *, before: int | None = None) -> list[Step]:
@@ -76,7 +77,7 @@ def _call_steps(slot: Slot, reason: str) -> Iterator[Step]:
     child = result.child
     yield Did(
         result.tool,
-        slot.call.arguments,
+        {name: value for name, value in slot.call.arguments.items() if not (child and name in _BACKGROUND)},
         result.text,
         result.ref,
         ok=result.fault is None,

@@ -1,6 +1,6 @@
 """`stages`: a conversation in phases, each with its own agent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Unpack
 
 from pydantic_core import to_jsonable_python
@@ -10,6 +10,7 @@ from remit.patterns.fields import brief_for, check_contract, fields_of, kinds_gi
 from remit.patterns.members import Ending, Options, any_of, as_written, check_members, converse, named
 
 _BEGIN = "The conversation has reached your part. What you reply or ask goes to the user."
+_LATER = "If the user's next message or answer goes back to an earlier part ({others}), call reject."
 _AGAIN = "An earlier part of the conversation has been dealt with again. Carry on with yours, allowing for any change."
 _OR_REJECT = "This is the user's message. If it is about another part of the conversation ({others}), call reject."
 
@@ -50,8 +51,9 @@ class _Conversation:
             self._keep(stage, to_jsonable_python(outcome.output, by_alias=False))
             if stage is self._agents[-1]:
                 break
-            stage = self._reached()[-1]
-            outcome = await self._tell(stage, brief, goal=_AGAIN if stage.name in self._children else _BEGIN)
+            *earlier, stage = self._reached()
+            goal = _AGAIN if stage.name in self._children else _BEGIN
+            outcome = await self._tell(stage, brief, goal=goal, reason=_LATER.format(others=_names(earlier)))
         self._task.state["speaking"] = stage.name
         return outcome
 
@@ -60,7 +62,7 @@ class _Conversation:
         reached, refusals = self._reached(), []
         speaking = [stage for stage in reached if stage.name == self._task.state.get("speaking")]
         for stage in dict.fromkeys([*speaking, *reversed(reached)]):
-            others = ", ".join(it.name for it in reached if it is not stage)
+            others = _names(it for it in reached if it is not stage)
             outcome = await self._tell(stage, brief, **{"reason": _OR_REJECT.format(others=others)} if others else {})
             if not isinstance(outcome, Rejected):
                 return stage, outcome
@@ -99,3 +101,7 @@ class _Conversation:
         """The stages up to the first that has no result."""
         unsettled = (at for at, agent in enumerate(self._agents) if agent.name not in self._results)
         return self._agents[: next(unsettled, len(self._agents)) + 1]
+
+
+def _names(agents: Iterable[Agent[Any]]) -> str:
+    return ", ".join(agent.name for agent in agents)
