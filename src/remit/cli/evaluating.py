@@ -17,7 +17,7 @@ from remit.cli.loading import App, load_app
 from remit.cli.output import FAILED, INTERRUPTED, note, one_line, print_json, print_table, say
 from remit.contracts.errors import UsageError
 from remit.engine.agent import Agent, AnyAgent
-from remit.engine.opening import new_id
+from remit.engine.opening import check_name, new_id
 from remit.engine.team import team_of
 from remit.models.resolve import resolve_model
 from remit.runtime import journal_of, variant_of
@@ -54,6 +54,8 @@ def evaluate(
     from remit.insight.evaluation.trials import Evaluation
     from remit.insight.evaluation.variants import Variant
 
+    if name is not None:
+        check_name("--name", name)
     variants, read = [Variant(), *map(Variant.parse, variant or ())], read_cases(cases)
     app = load_app(file, store=store, model=model)
     evaluation = Evaluation(

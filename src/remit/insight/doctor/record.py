@@ -43,7 +43,9 @@ class Record:
         return max((group for _, group in groups), key=len, default=[])
 
     def add(self, trace: Trace) -> None:
-        onboarded = {span.name for span in trace.crossings if span.detail["via"] == "fork"}  # asking is what they are for
+        onboarded = {
+            span.name for span in trace.crossings if span.detail["via"] == "fork"
+        }  # asking is what they are for
         for span in trace.spans:
             for topic, text in _said_in(span):
                 if not (topic[0] == "question" and span.name in onboarded):

@@ -1,0 +1,110 @@
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.insight import shop
+
+HOSTILE = "\x1b[2J\x1b]0;owned\x07[red]<b>\u202e"
+
+
+@pytest.fixture
+def shopped():
+    return asyncio.run(shop.run_to_the_end("remit.db"))[1]
+
+
+def test_runs_lists_newest_first_and_filters(remit, shopped):
+    remit("run", "desk.py", "pay 5", "--run-id", "paying", code=3)
+    assert [line.split()[0] for line in remit("runs").stdout.splitlines()] == ["RUN", "paying", shopped.id]
+    for filter in (["--status", "done"], ["--root", "triage"], ["--search", "TWICE"], ["--thread", shopped.thread]):
+        [run] = json.loads(remit("runs", "--json", *filter).stdout)
+        assert (run["id"], run["agent"], run["cost"]) == (shopped.id, "billing", None)
+
+
+def test_trace_shows_briefs_rejections_questions_and_approvals(remit, shopped):
+    shown = remit("trace", shopped.id).stdout
+    for words in (
+        "cost unknown",
+        "shipping (#1 handoff from triage): rejected",
+        "| - order_id: A-1001",
+        "billing cannot take this brief",
+        "Which currency?",
+        "-> approve by sam",
+    ):
+        assert words in shown
+    assert "step 6 on scripted" in remit("trace", "--full").stdout
+    assert json.loads(remit("trace", "last", "--json").stdout)["id"] == shopped.id
+
+
+def test_trace_says_where_a_failure_began(remit):
+    remit("run", "desk.py", "escalate this", "--limit", "model_calls=1", code=1)
+    told = remit("trace").stdout.partition("The failure began in manager, at step 1 (limit)")[2]
+    assert "Limits.model_calls" in told and "given this by desk" in told and "Reason: this" in told
+
+
+def test_stats(remit, shopped):
+    rows = {" ".join(line.split()) for line in remit("stats").stdout.splitlines()}
+    for start in (
+        "shipping 0% (0/1) 1",
+        "triage -> billing 1 100% (1/1) 0 1",
+        "find_orders triage 2 50%",
+        "refund billing 1",
+    ):
+        assert any(row.startswith(start) for row in rows), start
+    assert json.loads(remit("stats", "--json", "--days", "1").stdout)["success"] == 1
+    assert json.loads(remit("stats", "--json", "--root", "nobody").stdout)["success"] is None
+
+
+def test_doctor_needs_no_store_and_makes_none(remit):
+    Path("team.py").write_text('from remit import Agent\nagent = Agent("a", "", handoffs=[Agent("b", "")])')
+    assert "Fold a into b" in remit("doctor", "team.py").stdout
+    assert json.loads(remit("doctor", "team.py", "--json", "--strict", code=1).stdout)["findings"][0]["agent"] == "a"
+    assert "no store at typo.db" in remit("doctor", "team.py", "--store", "typo.db", code=2).stderr
+    assert not list(Path().glob("*.db"))
+
+
+def test_doctor_reads_the_teams_runs(remit):
+    for _ in range(3):
+        asyncio.run(shop.run_to_the_end("remit.db"))
+    Path("team.py").write_text("from tests.insight import shop\nagent = shop.team()")
+    told = remit("doctor", "team.py").stdout
+    assert "Failing tool: triage, find_orders" in told and "See: remit trace " in told and "its last 3 runs" in told
+
+
+def test_replay_writes_nothing(remit):
+    remit("run", "desk.py", "both", code=3)
+    for request in json.loads(remit("pending", "--json").stdout):
+        remit("approve", request["id"])
+    remit("resume", "desk.py", json.loads(remit("runs", "--json").stdout)[0]["id"])
+    effects = Path("effects.txt").read_text()
+
+    assert "It did the same" in remit("replay", "last", "--app", "desk.py").stdout
+    edited = json.loads(
+        remit("replay", "last", "--app", "desk.py", "--set", "goal=x", "--set", "reason=x", "--json").stdout
+    )
+    assert (edited["same"], edited["replayed"]["calls"]) == (
+        False,
+        [{"tool": "pay", "arguments": {"text": "2"}, "result": None}],
+    )
+    assert Path("effects.txt").read_text() == effects
+    assert "--model or --app" in remit("replay", "last", code=2).stderr
+    assert "no handoff 3" in remit("replay", "last", "--handoff", "3", code=2).stderr
+
+
+def test_text_cannot_drive_the_terminal(remit):
+    remit("run", "desk.py", f"escalate {HOSTILE}")
+    for command in (
+        ["runs"],
+        ["trace"],
+        ["trace", "--full"],
+        ["trace", "--json"],
+        ["replay", "last", "--app", "desk.py"],
+    ):
+        shown = remit(*command).stdout
+        assert "owned" in shown and not {"\x1b", "\x07", "\u202e"} & {*shown}
+
+
+def test_what_is_not_there_is_named(remit, shopped):
+    assert "no run 'nope'" in remit("trace", "nope", code=2).stderr
+    assert "no store at typo.db" in remit("stats", "--store", "typo.db", code=2).stderr
