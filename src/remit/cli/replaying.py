@@ -1,7 +1,7 @@
 """`remit replay`."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from typer import Option
@@ -15,11 +15,13 @@ from remit.contracts.errors import UsageError
 from remit.contracts.text import Json, to_json
 from remit.engine.agent import AnyAgent
 from remit.engine.team import team_of
-from remit.insight.replay import Attempt, Recording
 from remit.insight.trace import usage_json
 from remit.models import Model
 from remit.models.resolve import resolve_model
 from remit.runtime import Runtime, journal_of, model_of
+
+if TYPE_CHECKING:
+    from remit.insight.replay import Attempt, Recording
 
 _APP = "Use this team's store, and the model and instructions that the receiver has there now."
 
@@ -36,12 +38,14 @@ def replay(
     as_json: options.AsJson = False,
 ) -> None:
     """Run one receiver again from its recorded brief. Tools are not called: their recorded results are served."""
+    from remit.insight.replay import Recording
+
     changes = dict(map(_parsed, change or ()))
     loaded = load_app(app, store=store) if app else None
     runtime = loaded.runtime if loaded else open_runtime(store)
     team = team_of(loaded.agent) if loaded else {}
 
-    async def both() -> tuple[Recording, Attempt]:
+    async def both() -> "tuple[Recording, Attempt]":
         journal = journal_of(runtime)
         recording = await Recording.load(journal, await find_trace(journal, run), handoff)
         receiver = team.get(recording.briefed.agent)
@@ -73,7 +77,7 @@ def _parsed(change: str) -> tuple[str, Any]:
         return name, value
 
 
-def _model_for(recording: Recording, receiver: AnyAgent | None, runtime: Runtime) -> Model:
+def _model_for(recording: "Recording", receiver: AnyAgent | None, runtime: Runtime) -> Model:
     if receiver:
         return model_of(runtime, receiver.model)
     try:
@@ -82,11 +86,11 @@ def _model_for(recording: Recording, receiver: AnyAgent | None, runtime: Runtime
         raise UsageError(f"It ran on {recording.setup.model!r}. Say where that is, with --model or --app.") from None
 
 
-def _as_json(attempt: Attempt) -> Json:
+def _as_json(attempt: "Attempt") -> Json:
     return vars(attempt) | {"usage": usage_json(attempt.usage)}
 
 
-def _print_attempt(title: str, attempt: Attempt) -> None:
+def _print_attempt(title: str, attempt: "Attempt") -> None:
     usage, ending = attempt.usage, attempt.ending
     spent = f"{usage.model_calls} model calls, {count(usage.total_tokens)} tokens, cost {dollars(usage.cost)}"
     say(f"\n{title} on {attempt.model}: {spent}", bold=True)
