@@ -95,9 +95,11 @@ def test_cancel(remit):
 
 
 def test_a_waiting_thread_refuses_a_message_unless_it_supersedes(remit):
-    _, request = waiting(remit, "desk.py", "pay 1", "-t", "t")
+    run, request = waiting(remit, "desk.py", "pay 1", "-t", "t")
 
     assert f"waiting for: approval {request}" in remit("run", "desk.py", "hi", "-t", "t", code=1).stderr
-    assert remit("run", "desk.py", "hi", "-t", "t", "--if-busy", "supersede").stdout == "You said: hi\n"
+    superseding = remit("run", "desk.py", "hi", "-t", "t", "--if-busy", "supersede")
+    assert superseding.stdout == "You said: hi\n"
+    assert f"Run {run} is still waiting. This one takes its place." in superseding.stderr
     assert json_of(remit("pending", "--json")) == []
     assert effects() == []

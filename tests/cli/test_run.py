@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.support import effects, json_of
+from tests.cli.support import REMIT, effects, json_of
 from tests.strict_server import StrictServer
 
 
@@ -213,3 +213,11 @@ def test_a_run_loads_no_part_that_it_does_not_use():
     assert "typer" in loaded
     heavy = {"rich", "fastapi", "uvicorn", "aiohttp", "cronsim", "mcp", "a2a", "temporalio", "psycopg", "llama_cpp"}
     assert not heavy & set(loaded)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its arguments are always text")
+def test_an_argument_in_another_encoding_is_refused():
+    result = subprocess.run([*REMIT, "run", "desk.py", "café".encode("latin-1")], capture_output=True, check=False)
+
+    assert (result.returncode, result.stdout) == (2, b"")
+    assert b"is not valid text" in result.stderr

@@ -68,7 +68,8 @@ def test_ctrl_c_leaves_a_run_that_can_be_resumed(remit):
 
 def test_ctrl_c_at_a_prompt_decides_nothing(remit):
     with terminal("run", "desk.py", "pay 5") as run:
-        run.reply("[l]ater: ", CTRL_C)
+        # Python sees a signal that comes between its prompt and its read only when the read returns.
+        run.reply("[l]ater: ", f"{CTRL_C}\n")
         assert run.finish() == 130
 
     assert len(json_of(remit("pending", "--json"))) == 1

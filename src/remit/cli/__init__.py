@@ -1,5 +1,6 @@
 """The `remit` command. Each module holds a group of commands, and imports what is slow only when one of them runs."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -8,8 +9,9 @@ import typer
 from typer.core import TyperGroup
 
 from remit.cli import advising, deciding, evaluating, mcp, replaying, running, serve, starting, threads, tracing, worker
-from remit.cli.output import FAILED, USAGE, note
+from remit.cli.output import FAILED, USAGE, note, one_line
 from remit.contracts.errors import RemitError, UsageError
+from remit.contracts.text import well_formed
 
 
 class _Commands(TyperGroup):
@@ -46,7 +48,11 @@ _add("Serve", serve.serve, worker.worker, mcp.mcp)
 
 
 def main() -> None:
+    gc.freeze()  # what was imported stays to the end, so no collection need look at it, not even the one at exit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a model may write what the locale cannot
+    if garbled := [word for word in sys.argv[1:] if word != well_formed(word)]:
+        note(f"Error: The argument '{one_line(garbled[0])}' is not valid text in this locale's encoding.", "red")
+        sys.exit(USAGE)
     app(prog_name="remit")

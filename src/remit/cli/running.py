@@ -63,17 +63,20 @@ def run(
     text = read_message() if text == "-" else text
     app = load_app(file, store=store, model=model, cluster=cluster)
     given["limits"] = parse_limits(limits_of(app.runtime), limit, read_only)
+    sitting = Sitting(app, file, store, model, as_json, quiet, asks=not no_input and every is None)
     if every is not None and (detach or cluster_of(app.runtime)):
-        return asyncio.run(worker.schedule(app, _order(text, given), every, as_json))
-    if detach:
-        return asyncio.run(worker.detach(app, _order(text, given), as_json))
-    with Sitting(app, file, store, model, as_json, quiet, asks=not no_input and every is None) as sitting:
-        if every is None:
-            raise typer.Exit(sitting.report(sitting.run(text, **given)))
+        asyncio.run(worker.schedule(app, _order(text, given), every, as_json))
+    elif detach:
+        asyncio.run(worker.detach(app, _order(text, given), as_json))
+    elif every is not None:
         from remit.cli.timer import repeat
 
         _check(app, text, given)
-        repeat(every, lambda: sitting.report(sitting.run(text, **given), one_line=True))
+        with sitting:
+            repeat(every, lambda: sitting.report(sitting.run(text, **given), one_line=True))
+    else:
+        with sitting:
+            raise typer.Exit(sitting.report(sitting.run(text, **given)))
 
 
 def chat(
