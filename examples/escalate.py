@@ -56,6 +56,7 @@ engineer = Agent(
     "Read the job's log, then finish with the cause.",
     model=os.environ.get("EXPERT_MODEL"),
     tools=[read_log],
+    requires=[read_log],
     gives=Answer,
 )
 agent = escalate(helpdesk, engineer, when=lambda answer: answer.confidence == "low", name="support")

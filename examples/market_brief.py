@@ -22,16 +22,19 @@ DOCUMENTS = Path(os.environ.get("MARKET_DOCUMENTS", Path(__file__).parent / "dat
 PASSAGES = 4
 
 
+def paragraphs(path: Path) -> list[str]:
+    try:
+        parts = re.split(r"\n\s*\n", path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ToolError(f"{path.name} is not UTF-8 text.") from None
+    return [" ".join(part.split()) for part in parts if not re.fullmatch(r"#.*|", part.strip())]  # less the headings
+
+
 @tool(effect="read")
 def search(query: str) -> str:
     """Find the passages of the documents that best match some words."""
-    passages = [
-        (path.name, " ".join(passage.split()))
-        for path in sorted(DOCUMENTS.rglob("*"))
-        if path.suffix in (".md", ".txt")
-        for passage in re.split(r"\n\s*\n", path.read_text(encoding="utf-8-sig", errors="replace"))
-        if not re.fullmatch(r"#.*|", passage.strip())
-    ]
+    files = [path for path in sorted(DOCUMENTS.rglob("*")) if path.suffix.lower() in (".md", ".txt")]
+    passages = [(path.name, text) for path in files for text in paragraphs(path)]
     if not passages:
         raise ToolError(f"There are no .md or .txt documents in {DOCUMENTS}.")
     any_word = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query)) or '""'
