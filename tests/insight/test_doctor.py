@@ -151,6 +151,14 @@ async def test_a_dropped_step(support):
     assert named(examined.findings) == {("dropped step", "technical", "troubleshoot")}
 
 
+async def test_an_agent_that_drops_steps_is_told_which_tool_to_move(support):
+    support.technical.tools, support.technical.requires = [support.troubleshoot, support.find_orders], ["troubleshoot"]
+    technical = [call("find_orders", email_or_order_id="nobody"), "Reboot it.", *FIX]
+    findings = (await examine(support.agent, BROKEN, triage=[FIND, TO_TECHNICAL], technical=technical)).findings
+    [dropped] = [it for it in findings if it.rule == "dropped step"]
+    assert "Move find_orders, its tool that fails most (100%), behind a child." in dropped.advice
+
+
 async def test_a_sender_that_leaves_out_a_field(support):
     triage = [FIND, call("handoff_to_technical", reason="It is broken."), TO_TECHNICAL]
     finding = (await examine(support.agent, BROKEN, triage=triage, technical=FIX)).findings[0]

@@ -20,7 +20,7 @@ from remit.engine.agent import Agent, AnyAgent
 from remit.engine.opening import check_name, new_id
 from remit.engine.team import team_of
 from remit.models.resolve import resolve_model
-from remit.runtime import journal_of, variant_of
+from remit.runtime import Runtime, cluster_of, journal_of, variant_of
 
 if TYPE_CHECKING:
     from remit.insight.evaluation.report import Score
@@ -108,10 +108,15 @@ async def _play(app: App, evaluation: "Evaluation", roots: "dict[Variant, AnyAge
             bar = progress.add_task(
                 one_line(variant.name), total=len(evaluation.cases_for(variant)) * evaluation.repeats
             )
-            runtime = variant_of(app.runtime, model=variant.model) if variant.model else app.runtime
-            advance = partial(progress.advance, bar)
+            runtime, advance = _runtime_for(app, variant), partial(progress.advance, bar)
             results[variant] = await evaluation.run(variant, root, runtime, journal_of(runtime), advance)
     return results
+
+
+def _runtime_for(app: App, variant: "Variant") -> Runtime:
+    """Always in this process, since a cluster's workers have only the team as it is written."""
+    changes = {"model": variant.model} if variant.model else {}
+    return variant_of(app.runtime, cluster=None, **changes) if changes or cluster_of(app.runtime) else app.runtime
 
 
 def _print_scores(scores: "list[Score]") -> None:
