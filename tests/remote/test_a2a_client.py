@@ -280,6 +280,21 @@ async def test_a_brief_keeps_its_shape_between_two_runtimes(billing):
     assert f"order_id: {2**60 + 1}" in run.handoffs[0].outcome.output
 
 
+def test_one_trace_spans_both_runtimes(billing):
+    source = f"""
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+        from remit import Runtime
+        from remit.remote import remote_agent
+
+        trace.set_tracer_provider(TracerProvider())
+        with trace.get_tracer("application").start_as_current_span("request") as span:
+            run = Runtime(":memory:").run_sync(remote_agent("billing", {billing[0]!r}), "TRACE")
+        assert run.output == f"trace_id: {{span.get_span_context().trace_id:032x}}", run
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(source)], check=True)
+
+
 async def test_a_broken_remote_contract_is_a_rejection_that_names_the_field(billing):
     run = await Runtime(":memory:").run(remote_agent("billing", billing[0]), Brief(goal="Look", reason="A test."))
     assert run.status == "rejected"

@@ -38,6 +38,8 @@ async def test_a_task_is_answered_and_continued_across_a_restart(tmp_path):
         assert await said(client, task_id=id, goal="Teal") == {"task_id": id, "status": "done", "text": "ask: Teal"}
         assert "Teal" in (await said(client, task_id=id, goal="What did I pick?"))["text"]
         assert "Teal" not in (await said(client, goal="What did I pick?"))["text"]
+        traced = await client.call_tool("shop", {"goal": "TRACE"}, meta={"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"})
+        assert traced.structured_content["text"] == f"trace_id: {'a' * 32}"
 
 
 async def test_the_calling_model_cannot_approve(tmp_path):

@@ -21,5 +21,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     extra = _ON_FIRST_USE[name].partition(".")[0]
     if find_spec(extra) is None:
-        raise UsageError(f"{extra.upper()} needs the `{extra}` extra: pip install '.[{extra}]' in Remit's folder.")
+        raise UsageError(f"{extra.upper()} needs the `{extra}` extra: pip install '.[{extra}]'.")
     return getattr(import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)

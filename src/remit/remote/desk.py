@@ -20,6 +20,7 @@ from remit.contracts.runs import CALLER, UNFINISHED
 from remit.contracts.text import Json, fingerprint, to_json
 from remit.engine.agent import AnyAgent
 from remit.engine.opening import Order, check_input_fits
+from remit.insight.telemetry import under
 from remit.journal.doorbell import POLL_SECONDS
 from remit.journal.rows import RunRow
 from remit.runtime import Runtime, journal_of
@@ -86,7 +87,8 @@ class Desk:
             attachments=attachments,
             on_event=lambda _: stored.set(),
         )
-        work = self._attend(run_id, running)
+        with under(traceparent):
+            work = self._attend(run_id, running)
         work.add_done_callback(lambda _: stored.set())
         await stored.wait()
         _check_not_broken(work)
