@@ -80,7 +80,7 @@ class LocalModel:
 
     def _load(self, checkpoint: Callable[[], None]) -> Generator:
         if find_spec("llama_cpp") is None:
-            raise ModelError("The embedded model needs the `local` extra: pip install 'remit[local]'")
+            raise ModelError("The embedded model needs the `local` extra: pip install '.[local]'")
         from remit.models.local.llama import Llama
 
         path = self._fetch(checkpoint)

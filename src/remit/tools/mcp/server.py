@@ -55,7 +55,7 @@ class MCPServer:
         connect_timeout: float = 60,
     ) -> None:
         if importlib.util.find_spec("mcp") is None:
-            raise UsageError("MCP servers need the `mcp` extra: install remit[mcp].")
+            raise UsageError("MCP servers need the `mcp` extra: pip install '.[mcp]'.")
         if not target or not isinstance(target, str | os.PathLike) or isinstance(args, str):
             raise UsageError('MCPServer takes a URL, or a program and a list: MCPServer("uvx", ["mcp-server-time"]).')
         url = urlsplit(target := os.fspath(target))
