@@ -94,6 +94,24 @@ async def test_repairs_belong_to_the_receiver_however_its_name_is_spelt():
     assert picked(boundary, "receiver", "crossings", "repairs") == ("Café desk", 1, 1)
 
 
+async def test_an_answer_in_a_later_run_is_not_another_crossing():
+    child = Agent("child", "Work.")
+
+    @flow
+    async def relay(task: Task, brief) -> str:
+        if "child" in task.state:
+            return (await task.child(child, task.state["child"]).send(brief.request)).output
+        asking = await task.delegate(child, "Paint it")
+        task.state["child"] = asking.id
+        return asking.outcome.question
+
+    runtime = Runtime(":memory:", model=ScriptedModel([call("ask", question="Colour?"), "Painted."]))
+    for message in ("Go.", "Blue"):
+        await runtime.run(relay, message, thread="t")
+    [boundary] = (await load_stats(journal_of(runtime))).boundaries
+    assert picked(boundary, "crossings", "questions", "done") == (1, 1, 1)
+
+
 def test_percentiles_are_by_nearest_rank():
     assert picked(latency_of(range(100, 0, -1)), "p50", "p90", "p99") == (50, 90, 99)
     assert picked(latency_of([7]), "p50", "p99") == (7, 7)

@@ -31,6 +31,7 @@ class Totals(msgspec.Struct, array_like=True):
 class _Task:
     agent: str
     subject: str
+    is_fork: bool = False
     began: float | None = None  # while it is at work
     boundary: str | None = None  # over which that work came
     cites: list[str] = field(default_factory=list)
@@ -78,6 +79,8 @@ class Tally:
                     self._spend(task, usage)
             case ev.RunStopped():
                 self._seconds["run"] = [] if event.status == "waiting" else [event.seconds]
+            case ev.Forked():
+                task.is_fork = True
             case ev.Reopened():
                 task.began = now
                 for subject, name in task.ending:
@@ -86,15 +89,16 @@ class Tally:
     def _receive(self, task: _Task, event: ev.Said | ev.Briefed, now: float) -> None:
         task.began = now if task.began is None else task.began
         if isinstance(event, ev.Briefed) and event.via in ("handoff", "delegation"):
-            sender, via, task.cites = event.sender, event.via, event.cites
-        elif isinstance(event, ev.Said) and event.by == "caller" and not task.boundary:  # a fork, or a late answer
-            sender, via = parent_of(event.task), "delegation"
-        else:
-            return
-        task.boundary = _subject("boundary", agent_of(sender), task.agent)
-        counts = self._counts[task.boundary]
-        counts[via] += 1
-        counts["brief_tokens"] += estimate_tokens(event.text)
+            task.boundary, task.cites = _subject("boundary", agent_of(event.sender), task.agent), event.cites
+            self._cross(task.boundary, event.via, event.text)
+        elif isinstance(event, ev.Said) and event.by == "caller" and not task.boundary:
+            task.boundary = _subject("boundary", agent_of(parent_of(event.task)), task.agent)
+            if task.is_fork:  # otherwise this answers a question of an earlier run, which has the crossing
+                self._cross(task.boundary, "delegation", event.text)
+
+    def _cross(self, boundary: str, via: str, brief: str) -> None:
+        self._counts[boundary][via] += 1
+        self._counts[boundary]["brief_tokens"] += estimate_tokens(brief)
 
     def _end(self, task: _Task, event: ev.Ended, now: float) -> None:
         if task.began is None:

@@ -154,7 +154,7 @@ def _as_current(span: trace.Span) -> AbstractContextManager[object]:
 
 def _has_begun(span: Span) -> bool:
     """A call that only waits for approval is sent when it is settled, with all of its wait."""
-    return span.kind == "agent" or bool(span.detail.get("attempts"))
+    return span.kind == "agent" or bool(span.detail.get("attempts")) or any(it.end for it in span.children)
 
 
 def _nanoseconds(seconds: float) -> int:
