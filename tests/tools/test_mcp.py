@@ -14,16 +14,18 @@ from pathlib import Path
 
 import pytest
 
+from remit import Agent, Runtime
 from remit.contracts.context import Context
 from remit.contracts.errors import ToolError, UnknownOutcome, UsageError
 from remit.contracts.grounded import Claims
 from remit.contracts.text import legal_name
+from remit.testing import ScriptedModel, call
 from remit.tools import MCPServer
 
 pytest.importorskip("mcp")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these tests send POSIX signals")
 SHOP = Path(__file__).with_name("shop_server.py")
-TIME_SERVER = os.environ.get("MCP_SERVER_TIME") or shutil.which("mcp-server-time")
+TIME_SERVER = shutil.which("mcp-server-time", path=Path(sys.executable).parent)
 
 
 async def use(server, name, **arguments):
@@ -156,6 +158,30 @@ async def test_restarts_crashes_and_cancellation_never_repeat_a_write(transport,
     assert ledger.read_text().splitlines() == ["refund 1", "refund 2", "cancelled", "refund 3"]
 
 
+async def test_in_a_team_each_agent_has_its_share_and_a_lost_write_waits_for_a_person(tmp_path):
+    script = {
+        "triage": [call("whoami"), call("handoff_to_billing", reason="a refund")],
+        "billing": [call("refund", amount=3, then="crash"), call("refund", amount=4), "Refunded."],
+    }
+    model = ScriptedModel(script)
+    runtime = Runtime(":memory:", model=model)
+    async with MCPServer(sys.executable, [SHOP, tmp_path / "ledger"]) as shop:
+        gated = shop.only("refund").with_options(approval=lambda amount: amount == 3)
+        triage = Agent("triage", "Route.", tools=[shop.only("whoami")], handoffs=[Agent("billing", "", tools=[gated])])
+
+        run = await runtime.run(triage, "Refund me.")
+        assert not (tmp_path / "ledger").exists()
+        await runtime.approve(run.pending[0].id)
+        [doubt] = (await runtime.resume(triage, run.id)).pending
+        assert doubt.kind == "unknown_outcome"
+        await runtime.answer(doubt.id, "It was paid.")
+        assert (await runtime.resume(triage, run.id)).output == "Refunded."
+
+    assert (tmp_path / "ledger").read_text().splitlines() == ["refund 3", "refund 4"]
+    for agent, share in [("triage", {"whoami"}), ("billing", {"refund"})]:
+        assert {spec.name for spec in model.seen_by(agent)[0].tools} & {"whoami", "refund", "photo"} == share
+
+
 async def test_closing_leaves_a_call_under_way_unknown(tmp_path):
     async with MCPServer(sys.executable, [SHOP, tmp_path / "ledger"]) as server:
         hanging = asyncio.create_task(use(server, "refund", amount=2, then="hang"))
@@ -197,7 +223,7 @@ async def test_a_server_that_does_not_start_says_why(program, source, message):
         await server.tools()
 
 
-@pytest.mark.skipif(not TIME_SERVER, reason="mcp-server-time is neither on PATH nor named by MCP_SERVER_TIME")
+@pytest.mark.skipif(not TIME_SERVER, reason="mcp-server-time is not installed")
 async def test_a_published_server_from_a_config_file(tmp_path, monkeypatch):
     monkeypatch.setenv("ZONE", "UTC")
     entry = {"command": TIME_SERVER, "args": ["--local-timezone", "${ZONE}"], "autoApprove": []}
