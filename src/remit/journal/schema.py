@@ -25,6 +25,8 @@ MIGRATIONS: list[Sequence[str]] = [
             thread BIGINT NOT NULL, seq BIGINT NOT NULL, run BIGINT, task TEXT NOT NULL, kind TEXT NOT NULL,
             at {real} NOT NULL, ref BIGINT, data TEXT NOT NULL, PRIMARY KEY (thread, seq))""",
         "CREATE INDEX events_by_task ON events (thread, task, seq)",
+        # A task's last setup may be as old as the task, and is needed whenever the task is loaded.
+        "CREATE INDEX setups_by_task ON events (thread, task, kind, seq) WHERE kind = 'configured'",
         "CREATE INDEX events_by_ref ON events (thread, ref) WHERE ref IS NOT NULL",
         "CREATE TABLE inbox (number {key}, thread BIGINT NOT NULL, data TEXT NOT NULL)",
         "CREATE INDEX inbox_by_thread ON inbox (thread)",

@@ -171,4 +171,6 @@ def _conditions(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
 
 
 def _of_kinds(kinds: Sequence[type[Event]]) -> str:
+    if len(kinds) == 1:  # SQLite uses a partial index only for a condition that is written as the index's is
+        return f"e.kind = '{KINDS[kinds[0]]}'"
     return "e.kind IN ({})".format(", ".join(f"'{KINDS[kind]}'" for kind in kinds)) if kinds else "1 = 1"
