@@ -20,6 +20,7 @@ async def test_opening_a_thread_reads_no_more_as_it_ages(tmp_path):
             for _ in range(runs):
                 await runtime.run(AGENT, "All is well.", thread=thread)
 
-    young, old = [await steps_to_open(tmp_path / "log.db", thread) for thread in ("young", "old")]
+    # The cost rises and falls between compactions, so take in whole cycles of them.
+    young, old = [[await steps_to_open(tmp_path / "log.db", thread) for _ in range(30)] for thread in ("young", "old")]
 
-    assert 0 < old < 2 * young
+    assert 0 < sum(old) < 1.5 * sum(young)
