@@ -127,7 +127,11 @@ async def test_a_peer_asks_the_user_and_keeps_the_thread(courier, store):
         await runtime.answer(run.pending[0].id, "Elm St")
         assert (await runtime.resume(desk, run.id)).output == "Booked parcel P-77."
         assert (await runtime.run(desk, "CHAT", thread="t")).output == "Just a message."
-    assert [entry["text"] for entry in courier.noted()] == ["ASK for it", "Elm St", "CHAT"]
+        await runtime.tell("t", "Never ship by air.")
+        await runtime.run(desk, "One more.", thread="t")
+    *texts, last = [entry["text"] for entry in courier.noted()]
+    assert texts == ["ASK for it", "Elm St", "CHAT"]
+    assert "Never ship by air." in last
 
 
 async def test_a_peers_rejection_goes_back_to_the_sender(courier):
@@ -179,6 +183,14 @@ async def test_a_flow_cancels_its_remote_child(courier):
     running = await waiting_on_it(Runtime(":memory:"), impatient, "Go")
     proceed.set()
     assert (await running).output == "cancelled"
+    assert len(courier.noted("cancelled")) == 1
+
+
+async def test_a_run_that_ends_without_its_remote_child_cancels_it(courier):
+    model = ScriptedModel([call("courier", goal="SLOW"), "It took too long."])
+    run = await Runtime(":memory:", model=model).run(Agent("desk", "Help.", tools=[courier.agent(timeout=1)]), "Go")
+    assert run.status == "done"
+    assert "had not ended after 1 s" in model.requests[-1].messages[-1].text
     assert len(courier.noted("cancelled")) == 1
 
 

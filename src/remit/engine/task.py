@@ -13,7 +13,7 @@ from remit.contracts import events as ev
 from remit.contracts.brief import Action, Brief, dump_brief
 from remit.contracts.context import Context
 from remit.contracts.errors import ToolError, UsageError
-from remit.contracts.messages import Attachment, Call
+from remit.contracts.messages import Call
 from remit.contracts.outcomes import Done, Failed, Question, Rejected
 from remit.contracts.places import agent_of, child_task, short_id
 from remit.contracts.text import Json, fingerprint, legal_name, to_json, well_formed
@@ -29,6 +29,7 @@ from remit.engine.seat import Refusal, Seat
 from remit.engine.shapes import restore_brief, restore_output
 from remit.engine.steps import as_step, value_of
 from remit.engine.team import team_of
+from remit.engine.thread import Thread
 
 
 class Task:
@@ -230,10 +231,9 @@ class NoOutput(ToolError):
         self.outcome = outcome
 
 
-async def attachments_in(task: Task, brief: Brief) -> list[Attachment]:
-    """The files that a flow's brief refers to, for Remit's own flows."""
-    stored = [await task._seat.thread.referenced(attachment.ref) for attachment in brief.attachments]
-    return [Attachment(it.data, it.media_type, it.name) for it in stored if isinstance(it, ev.Attached)]
+def thread_of(task: Task) -> Thread:
+    """For Remit's own flows. What they read from it is not journalled, so it must not change which calls they make."""
+    return task._seat.thread
 
 
 def _joined(seat: Seat, agent: Agent[Output]) -> Agent[Output]:

@@ -18,7 +18,7 @@ from remit.contracts.outcomes import Failed, Rejected
 from remit.contracts.text import fingerprint
 from remit.engine.agent import Agent, Output, Sharing
 from remit.engine.flow import Flow
-from remit.engine.task import Task, attachments_in
+from remit.engine.task import Task, thread_of
 from remit.insight.telemetry import current_traceparent
 from remit.remote.a2a.link import UNAVAILABLE, Link, Standing
 from remit.remote.a2a.outbound import brief_message, text_message
@@ -98,7 +98,7 @@ class _Exchange:
             return _Terms(acts_once=await self.link.acts_once(), nonce=secrets.token_hex(16))
 
         terms = await self._step(tool(read_card, name="a2a_card", effect="read"))
-        message = brief_message(brief, await attachments_in(self.task, brief))
+        message = await brief_message(brief, thread_of(self.task))
         message.context_id, answered = self.task.state.get("context", ""), ""
         for number in count():
             message.message_id = fingerprint(terms.nonce, number)

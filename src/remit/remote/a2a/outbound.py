@@ -1,13 +1,13 @@
 """A brief as an A2A message: text that any agent can read, and beside it the fields, for one that has a contract."""
 
-from collections.abc import Sequence
-
 from a2a import types as a2a
 
 from remit.context.rendering import action_line, failure_line, record_line, render
 from remit.contracts.brief import Brief, Fact, Meta, contract_of
-from remit.contracts.messages import Attachment
+from remit.contracts.events import Attached
 from remit.contracts.text import to_json
+from remit.engine.crossing import pinned
+from remit.engine.thread import Thread
 from remit.remote.a2a.parts import BRIEF
 
 
@@ -15,8 +15,9 @@ def text_message(text: str) -> a2a.Message:
     return a2a.Message(role="ROLE_USER", parts=[a2a.Part(text=text)])
 
 
-def brief_message(brief: Brief, attachments: Sequence[Attachment]) -> a2a.Message:
-    plain = _self_contained(brief)
+async def brief_message(brief: Brief, thread: Thread) -> a2a.Message:
+    constraints = dict.fromkeys([*pinned(thread).values(), *brief.constraints])  # a user's later message has none
+    plain = _self_contained(brief).model_copy(update={"constraints": tuple(constraints)})
     fields = plain.model_dump(mode="json", include={"goal", "reason", "remaining", "constraints", "facts"})
     fields = {name: value for name, value in fields.items() if value} | contract_of(brief)
     if fields.keys() <= {"goal"}:
@@ -24,7 +25,9 @@ def brief_message(brief: Brief, attachments: Sequence[Attachment]) -> a2a.Messag
     else:
         message = text_message(render(plain, kind="delegation"))
         message.metadata[BRIEF] = to_json(fields | {"facts": [fact.text for fact in plain.facts]})
-    message.parts.extend(a2a.Part(raw=it.data, media_type=it.media_type, filename=it.name) for it in attachments)
+    for attachment in brief.attachments:
+        if isinstance(file := await thread.referenced(attachment.ref), Attached):
+            message.parts.add(raw=file.data, media_type=file.media_type, filename=file.name)
     return message
 
 
