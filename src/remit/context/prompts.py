@@ -20,7 +20,7 @@ FIELDS = {
     "source": "A reference such as r1, or user.",
     "evidence": "An exact quotation from the source.",
     "question": "The question.",
-    "ref": "A reference such as r1, or words to search for.",
+    "ref": "The result's reference, or words to search for.",
     "page": "From 1.",
 }
 

@@ -37,14 +37,14 @@ EXAMPLE = [
     ("assistant", "`answer` Gladly. In which town?"),
     ("user", f"User: Lyon{CUE}"),
     ("assistant", '`search` {"town": "Lyon"}'),
-    ("user", f'search returned: [{{"restaurant_id": "R7", "name": "Chez Paul"}}]{CUE}'),
-    ("assistant", '`book` {"restaurant_id": "R7"}'),
+    ("user", f'search returned: [{{"restaurant_id": "paul-7", "name": "Chez Paul"}}]{CUE}'),
+    ("assistant", '`book` {"restaurant_id": "paul-7"}'),
     ("user", f"book returned: Booked for 8 pm.{CUE}"),
     ("assistant", "`answer` Your table at Chez Paul is booked for 8 pm."),
-    ("user", f"User: Book me one at my usual place tomorrow, too.{CUE}"),
-    ("assistant", '`book` {"restaurant_id": "R1"}'),
-    ("user", f"book failed: R1 is a guess.{CUE}"),
-    ("assistant", "`answer` Sorry, I do not know your usual place. What is its name?"),
+    ("user", f"User: Another for tomorrow, please! At lune-9{CUE}"),
+    ("assistant", '`book` {"restaurant_id": "lune-9"}'),
+    ("user", f"book failed: No free tables.{CUE}"),
+    ("assistant", "`answer` Sorry, lune-9 has no free tables tomorrow."),
 ]
 
 _LONGEST_NESTING = 4
