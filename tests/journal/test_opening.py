@@ -98,6 +98,7 @@ def test_a_path_that_cannot_be_a_store(tmp_path, name, cause):
     "url", ["mysql://ana:hunter2@{}/x", "postgresql://ana:hunter2@{}/x", "postgres://:hunter2%@{}"]
 )
 def test_a_bad_url_is_explained_without_its_password(url):
+    pytest.importorskip("psycopg")
     with socket.socket() as silent, pytest.raises(StoreError, match=r"URL|Connection refused") as raised:
         silent.bind(("127.0.0.1", 0))
         open_journal(url.format(f"127.0.0.1:{silent.getsockname()[1]}"))

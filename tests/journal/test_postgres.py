@@ -3,12 +3,13 @@
 import asyncio
 import signal
 
-import psycopg
 import pytest
 
 from remit.contracts import events as ev
 from remit.contracts.errors import StoreError, ThreadBusy
 from tests.journal.support import append, python, texts
+
+psycopg = pytest.importorskip("psycopg")
 
 FREEZES_IN_A_TRANSACTION = """
 import asyncio, os, signal, sys
