@@ -38,7 +38,7 @@ class Shop:
         self.model = ScriptedModel(self._reply)
 
     def _reply(self, request):
-        last = request.messages[-1]
+        last = next(it for it in reversed(request.messages) if "Be brief." not in it.text)  # not feedback
         answered = getattr(last, "tool", None)
         if request.agent == "billing":
             return f"Billing says: {last.text}" if answered else call("refund", order_id="A-1001")

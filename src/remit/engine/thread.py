@@ -118,7 +118,7 @@ class Thread:
         is_known = id in self._tasks or self._is_new or (self.has_every_peer and not parent_of(id))
         if not is_known:
             await self.flush()
-            self._tasks.setdefault(id, await self._load(id, _END))
+            self._tasks.setdefault(id, await load_task(self.journal, self.name, id, _END))
         return self._tasks.get(id) or self.new_task(id)
 
     def new_task(self, id: str) -> TaskState:
@@ -143,22 +143,6 @@ class Thread:
     def worth_keeping(self) -> dict[str, TaskState]:
         """The tasks that the thread's next run is likely to need."""
         return {id: task for id, task in self._tasks.items() if not parent_of(id)}
-
-    async def _load(self, id: str, before: int) -> TaskState:
-        """Reads from the task's last compaction on, so the cost does not grow with its age."""
-        task, journal = TaskState(id), self.journal
-        start = 0
-        if summary := await journal.last(self.name, id, ev.Compacted, before=before):
-            start = min(summary.keep_from, summary.seq)
-            task.setup = await journal.last(self.name, id, ev.Configured, before=start)
-            if task.setup is None and summary.standing.forked_from:  # a fork has its source's until it changes
-                source, upto = summary.standing.forked_from[-1]
-                task.setup = (await self._load(source, upto + 1)).setup
-        for event in await journal.events(self.name, task=id, after=start - 1, before=before):
-            if isinstance(event, ev.Forked):
-                task = (await self._load(event.source, event.upto + 1)).fork(id, event.upto)
-            task.apply(event)
-        return task
 
     def _commit_soon(self) -> None:
         if self._pump is None and self._error is None:
@@ -189,3 +173,20 @@ class Thread:
             if not waiter.done():
                 waiter.set_exception(self._error) if self._error else waiter.set_result(None)
         waiters.clear()
+
+
+async def load_task(journal: Journal, thread: str, id: str, before: int) -> TaskState:
+    """Reads from the task's last compaction on, so the cost does not grow with its age."""
+    task = TaskState(id)
+    start = 0
+    if summary := await journal.last(thread, id, ev.Compacted, before=before):
+        start = min(summary.keep_from, summary.seq)
+        task.setup = await journal.last(thread, id, ev.Configured, before=start)
+        if task.setup is None and summary.standing.forked_from:  # a fork has its source's until it changes
+            source, upto = summary.standing.forked_from[-1]
+            task.setup = (await load_task(journal, thread, source, upto + 1)).setup
+    for event in await journal.events(thread, task=id, after=start - 1, before=before):
+        if isinstance(event, ev.Forked):
+            task = (await load_task(journal, thread, event.source, event.upto + 1)).fork(id, event.upto)
+        task.apply(event)
+    return task

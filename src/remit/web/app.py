@@ -18,6 +18,7 @@ from remit.runtime import Runtime
 from remit.web import pending, runs, threads
 from remit.web.guard import Guard
 from remit.web.service import Service
+from remit.web.viewer import routes as viewer
 
 _STATUSES = ((NotFound, 404), (UsageError, 400), (ThreadBusy, 409), (RemitError, 503))
 
@@ -62,6 +63,7 @@ def create_app(
         from remit.remote.a2a.server import a2a_routes
 
         app.routes.extend(a2a_routes(agent, service.runtime, has_token=bool(token)))
+    app.include_router(viewer.router)
     app.add_middleware(Guard, token=token, hosts=hosts, callers=callers)
     app.add_exception_handler(RemitError, _refused)
     app.add_exception_handler(RequestValidationError, _invalid)

@@ -58,7 +58,7 @@ class Service:
         return await self._until(has_begun, run_id, work)
 
     async def recover(self) -> None:
-        """Take up the agent's runs that a dead process left running, or decided and never continued. Not workers' runs."""
+        """Take up the runs that a dead process left running, or decided and never continued. Workers keep theirs."""
         database, agent = self.journal.database, self.agent
         if agent is None:
             return

@@ -1,0 +1,51 @@
+"""The requests that a model was sent. None is stored: each is rebuilt as the engine built it, from the events."""
+
+import copy
+from collections.abc import AsyncIterator, Collection
+
+from remit.context.history import TaskState
+from remit.context.window import Window, attachments_of, prefix_tokens
+from remit.contracts import events as ev
+from remit.contracts.messages import AssistantMessage, Attachment, Message, Request, ToolMessage, UserMessage
+from remit.contracts.text import Json
+from remit.engine.thread import load_task
+from remit.journal.store import Journal
+
+
+async def rebuild_requests(
+    journal: Journal, thread: str, task_id: str, replies: Collection[int]
+) -> AsyncIterator[tuple[int, Request]]:
+    """The request behind each of a task's replies, which are given by `seq`. Attachments come without their bytes."""
+    task = await load_task(journal, thread, task_id, min(replies))
+    for event in await journal.events(thread, task=task_id, after=min(replies) - 1, before=max(replies) + 1):
+        if isinstance(event, ev.Replied) and event.seq in replies:
+            yield event.seq, _request(task, event)
+        task.apply(event)
+
+
+def _request(task: TaskState, reply: ev.Replied) -> Request:
+    setup, seen = task.setup, copy.copy(task)
+    assert setup
+    seen.history = task.history[: len(task.history) - reply.unseen]
+    attached = (it for entry in seen.history for it in attachments_of(entry.event))
+    attachments = {it["ref"]: Attachment(b"", it["media_type"], it["name"]) for it in attached}
+    window = Window(setup.budget - sum(prefix_tokens(setup.instructions, setup.tools)), setup.cites, attachments)
+    return Request(setup.instructions, window.messages(seen)[0], setup.tools, reply.agent)
+
+
+def request_json(request: Request) -> Json:
+    return {
+        "instructions": request.instructions,
+        "tools": request.tools,
+        "messages": [_message_json(message) for message in request.messages],
+    }
+
+
+def _message_json(message: Message) -> Json:
+    if isinstance(message, AssistantMessage):
+        calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in message.calls]
+        return {"role": "assistant", "text": message.text, "calls": calls, "reasoning": message.opaque is not None}
+    if isinstance(message, ToolMessage):
+        return {"role": "tool", "text": message.text, "call": message.call_id, "tool": message.tool}
+    assert isinstance(message, UserMessage)
+    return {"role": "user", "text": message.text, "attachments": [it.name for it in message.attachments]}

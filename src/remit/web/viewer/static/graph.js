@@ -1,0 +1,182 @@
+// A team as a graph, with traffic and success on its edges, and the figures behind it.
+
+import { h, svg } from "./dom.js";
+import { count, dollars, duration, percent, plural } from "./format.js";
+import { chip, section, table } from "./parts.js";
+
+const NODE = { width: 184, height: 56, across: 360, down: 92, margin: 32 };
+
+export function teamReport(stats, root, declared, hue) {
+  const crossed = (sender, receiver) => stats.boundaries.some((it) => it.sender === sender && it.receiver === receiver);
+  const unused = declared
+    .filter((pair) => !crossed(...pair))
+    .map(([sender, receiver]) => ({ sender, receiver, crossings: 0 }));
+  const edges = [...stats.boundaries, ...unused];
+  const rate = (it) => [
+    h(`span.rate.${healthOf(it.success)}`, percent(it.success)),
+    h("span.muted", ` ${count(it.succeeded)}/${count(it.ended)}`),
+  ];
+  const tally = (counts) =>
+    Object.entries(counts)
+      .map(([name, n]) => `${name} ×${n}`)
+      .join(", ") || "–";
+  const boundaries = {
+    Boundary: (it) => h("span.pair", chip(it.sender, hue), h("span.muted", "→"), chip(it.receiver, hue)),
+    "#Crossings": (it) => count(it.crossings),
+    "#Success": rate,
+    "#Rejected": (it) => count(it.rejected),
+    "#Repairs": (it) => count(it.repairs),
+    "#Questions": (it) => count(it.questions),
+    "#Brief tokens": (it) => (it.crossings ? count(it.brief_tokens) : "–"),
+    Recalled: (it) => tally(it.recalled),
+  };
+  const agents = {
+    Agent: (it) => chip(it.name, hue),
+    "#Success": rate,
+    "#Model calls": (it) => count(it.model_calls),
+    "#Tokens": (it) => count(it.tokens),
+    "#Cost": (it) => dollars(it.cost),
+    "#Median": (it) => duration(it.latency?.p50),
+    "#p90": (it) => duration(it.latency?.p90),
+    "Dropped steps": (it) => tally(it.dropped_steps),
+  };
+  const tools = {
+    Tool: (it) => h("span.pair", chip(it.agent, hue), h("code", it.name)),
+    "#Calls": (it) => count(it.calls),
+    "#Failure rate": (it) => percent(it.failure_rate),
+    "#Retries": (it) => count(it.retries),
+    "#Retry tokens": (it) => count(it.retry_tokens),
+    "#Median": (it) => duration(it.latency?.p50),
+    "#p90": (it) => duration(it.latency?.p90),
+  };
+  const listed = (title, columns, rows) => rows.length > 0 && section(title, table(columns, rows));
+  return h(
+    "div.report",
+    h(
+      "div.card.graph",
+      graph(root, stats.agents, edges, hue),
+      h("footer", "An edge gives the briefs that crossed it, and the share of the work on them that succeeded."),
+    ),
+    listed("Boundaries", boundaries, stats.boundaries),
+    listed("Agents", agents, stats.agents),
+    listed("Tools", tools, stats.tools),
+  );
+}
+
+const healthOf = (success) =>
+  success == null ? "plain" : success >= 0.9 ? "good" : success >= 0.6 ? "waiting" : "bad";
+
+function graph(root, agents, edges, hue) {
+  const places = layGraph(
+    root,
+    agents.map((agent) => agent.name),
+    edges,
+  );
+  const most = Math.max(...edges.map((edge) => edge.crossings), 1);
+  const curves = edges.map((edge) => ({ edge, ...curve(places.get(edge.sender), places.get(edge.receiver)) }));
+  const corners = [...places.values()].flatMap(({ x, y }) => [
+    { x, y },
+    { x: x + NODE.width, y: y + NODE.height },
+  ]);
+  const points = [...corners, ...curves.map(({ middle }) => ({ x: middle.x + 40, y: middle.y }))];
+  const [width, top, bottom] = [
+    Math.max(...points.map((it) => it.x)),
+    Math.min(...points.map((it) => it.y)),
+    Math.max(...points.map((it) => it.y)),
+  ];
+  const size = { width: width + 2 * NODE.margin, height: bottom - top + 2 * NODE.margin };
+  return svg(
+    "svg",
+    {
+      ...size,
+      viewBox: `${-NODE.margin} ${top - NODE.margin} ${size.width} ${size.height}`,
+      role: "img",
+      "aria-label": "The team. The tables below hold the same figures.",
+    },
+    curves.map((it) => edgeLine(it, most)),
+    [...places].map(([name, place]) =>
+      agentNode(
+        name,
+        place,
+        agents.find((agent) => agent.name === name),
+        hue,
+      ),
+    ),
+    curves.map(edgeLabel),
+  );
+}
+
+/** Each agent in the column of its distance from the root. */
+function layGraph(root, names, edges) {
+  const depths = new Map();
+  for (const start of [root, ...names, ...edges.flatMap((edge) => [edge.sender, edge.receiver])]) {
+    if (!depths.has(start)) depths.set(start, 0);
+    for (const [name, depth] of depths) {
+      for (const { sender, receiver } of edges) {
+        if (sender === name && !depths.has(receiver)) depths.set(receiver, depth + 1);
+      }
+    }
+  }
+  return new Map(
+    [...depths].map(([name, depth]) => {
+      const peers = [...depths.keys()].filter((other) => depths.get(other) === depth);
+      return [name, { x: depth * NODE.across, y: (peers.indexOf(name) - peers.length / 2) * NODE.down }];
+    }),
+  );
+}
+
+/** Edges that go on leave by the right side; those that go back keep below them, and those within a column bulge. */
+function curve(from, to) {
+  const direction = Math.sign(to.x - from.x);
+  const isUpward = to.y <= from.y;
+  const level = NODE.height / 2 + (direction > 0 ? 0 : direction < 0 || isUpward ? 17 : -17);
+  const a = { x: from.x + (direction < 0 ? 0 : NODE.width), y: from.y + (from === to ? 11 : level) };
+  const d = { x: to.x + (direction > 0 ? -9 : NODE.width + 9), y: to.y + level };
+  const pull = direction ? (d.x - a.x) / 2 : 60 + Math.abs(to.y - from.y) / 6 + (isUpward ? 0 : 90);
+  const sag = direction < 0 ? 26 + 70 * ((from.x - to.x) / NODE.across - 1) : 0;
+  const [b, c] = [
+    { x: a.x + pull, y: a.y + sag },
+    { x: direction ? d.x - pull : d.x + pull, y: d.y + sag },
+  ];
+  const middle = { x: (a.x + 3 * b.x + 3 * c.x + d.x) / 8, y: (a.y + 3 * b.y + 3 * c.y + d.y) / 8 };
+  const head = `M${d.x} ${d.y - 6}l${direction > 0 ? 9 : -9} 6L${d.x} ${d.y + 6}z`;
+  return { line: `M${a.x} ${a.y}C${b.x} ${b.y} ${c.x} ${c.y} ${d.x} ${d.y}`, head, middle };
+}
+
+const edgeLine = ({ edge, line, head }, most) =>
+  svg(
+    `g.edge.${healthOf(edge.success)}`,
+    svg("path.line", {
+      d: line,
+      "stroke-width": 1.5 + 3.5 * (edge.crossings / most),
+      "stroke-dasharray": !edge.crossings && "4 5",
+    }),
+    svg("path", { d: head }),
+  );
+
+function edgeLabel({ edge, middle }) {
+  const text = edge.crossings ? `${count(edge.crossings)} · ${percent(edge.success)}` : "unused";
+  const width = 16 + 6.6 * text.length;
+  return svg(
+    `g.edge-label.${healthOf(edge.success)}`,
+    { transform: `translate(${middle.x} ${middle.y})` },
+    svg("title", `${edge.sender} to ${edge.receiver}: ${plural(edge.crossings, "crossing")}`),
+    svg("rect", { x: -width / 2, y: -11, width, height: 22, rx: 11 }),
+    svg("text", { y: 4 }, text),
+  );
+}
+
+const agentNode = (name, { x, y }, agent, hue) =>
+  svg(
+    `g.node.${hue(name)}`,
+    { transform: `translate(${x} ${y})` },
+    svg("title", name),
+    svg("rect", { width: NODE.width, height: NODE.height, rx: 10 }),
+    svg("circle", { cx: 18, cy: 20, r: 4.5 }),
+    svg("text.name", { x: 30, y: 24.5 }, name.length > 19 ? `${name.slice(0, 18)}…` : name),
+    svg(
+      "text",
+      { x: 30, y: 42 },
+      agent?.ended ? `${percent(agent.success)} of ${count(agent.ended)} succeeded` : "no work ended",
+    ),
+  );

@@ -1,0 +1,57 @@
+// The viewer on a server: its pages, and the way between them.
+
+import { get, keepFresh } from "./api.js";
+import { fill, h } from "./dom.js";
+import { inboxPage } from "./inbox.js";
+import { livePage } from "./live.js";
+import { empty } from "./parts.js";
+import { runsPage } from "./runs.js";
+import { address, place, startTheme } from "./shell.js";
+import { teamPage } from "./team.js";
+import { threadPage } from "./thread.js";
+
+const waiting = h("span.count");
+const links = {
+  runs: h("a", { href: address("runs") }, "Runs"),
+  inbox: h("a", { href: address("inbox") }, "Inbox", waiting),
+  team: h("a", { href: address("team") }, "Team"),
+};
+let visit;
+
+async function open() {
+  visit?.abort();
+  const { signal } = (visit = new AbortController());
+  let content;
+  try {
+    const here = place();
+    const current = links[here.page] ?? links.runs;
+    for (const link of Object.values(links)) link.ariaCurrent = link === current ? "page" : null;
+    const page =
+      { inbox: inboxPage, team: teamPage, threads: threadPage }[here.page] ?? (here.name ? livePage : runsPage);
+    content = await page({ ...here, signal });
+  } catch (error) {
+    content = empty("This page cannot be shown", error.message);
+  }
+  if (!signal.aborted) fill(document.querySelector("main"), content);
+}
+
+async function countWaiting() {
+  const { items, next } = await get("pending", { limit: 99 });
+  fill(waiting, items.length > 0 && `${items.length}${next ? "+" : ""}`);
+}
+
+function focusSearch(event) {
+  const search = document.querySelector("input[type=search]");
+  if (event.key !== "/" || !search || event.target.matches("input, textarea")) return;
+  event.preventDefault();
+  search.focus();
+}
+
+startTheme();
+fill(document.querySelector("nav"), Object.values(links));
+addEventListener("hashchange", open);
+addEventListener("keydown", focusSearch);
+addEventListener("decided", countWaiting);
+open();
+keepFresh(new AbortController().signal, 3000, countWaiting);
+countWaiting();
