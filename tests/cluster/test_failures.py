@@ -61,19 +61,19 @@ async def test_a_frozen_worker_that_wakes_after_the_takeover_starts_nothing(runt
 
 
 async def test_sigterm_lets_a_write_finish_and_leaves_the_rest_to_another_worker(runtime, fleet):
-    first = await fleet.start()
+    await asyncio.gather(fleet.start(), fleet.start())
     fleet.hold("charge")
     run_id = await sell(runtime)
-    await fleet.worker_in("charge")
+    first = await fleet.worker_in("charge")
     first.terminate()
-    second = await fleet.start()
+    await asyncio.sleep(1)
     assert first.poll() is None
     fleet.hold()
 
     run = await runtime.resume(shop.agent, run_id)
 
     assert (run.status, run.usage.model_calls, fleet.calls()) == ("done", MODEL_CALLS, ONCE_EACH)
-    assert await fleet.worker_in("track") is second
+    assert await fleet.worker_in("track") is not first
     assert await asyncio.to_thread(first.wait) == 0
 
 
