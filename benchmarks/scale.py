@@ -63,9 +63,7 @@ async def growth(runtime: Runtime, url: str, store: Path) -> None:
             agent, before = Agent("bench", f"steps={steps}", tools=[step], memory=Memory(tokens=10**7)), size()
             run = await runtime.run(agent, "Go", limits=Limits(model_calls=1000))
             conversation, stored = int(re.findall(r"(\d+) bytes", run.output or "")[0]), size() - before
-            print(
-                f"{steps} results of {len(result)} bytes: {stored} bytes stored, {stored / conversation:.2f} times the conversation"
-            )
+            print(f"{steps} results of {len(result)} bytes: {stored / conversation:.2f} times the conversation")
 
 
 async def streaming(runtime: Runtime, url: str, store: Path) -> None:

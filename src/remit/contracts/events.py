@@ -317,6 +317,7 @@ Stored = (
 )
 
 KINDS: dict[type[Event], str] = {cls: cls.__struct_config__.tag for cls in get_args(Stored)}
+_CLASSES = {kind: cls for cls, kind in KINDS.items()}
 _DECODER = msgspec.json.Decoder(Stored)
 
 
@@ -324,6 +325,7 @@ def encode(event: Event) -> str:
     return msgspec.json.encode(event).decode()
 
 
-def decode(data: str) -> Event:
-    event: Event = _DECODER.decode(data)
+def decode(data: str, kind: str | None = None) -> Event:
+    """Given the kind, the JSON need not name it."""
+    event: Event = msgspec.json.decode(data, type=_CLASSES[kind]) if kind else _DECODER.decode(data)
     return event

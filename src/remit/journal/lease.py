@@ -8,7 +8,7 @@ from typing import NamedTuple
 from remit.contracts import events as ev
 from remit.contracts.errors import StoreError, ThreadBusy
 from remit.journal.database import Connection, Database
-from remit.journal.rows import RunRow, select_runs, wake_next
+from remit.journal.rows import RunRow, select_runs, wake_next, without_kind
 
 _LESSONS_IN_A_THREAD = 64
 _STALL_SECONDS = 1.0  # well under the time that a takeover needs
@@ -117,7 +117,7 @@ class Lease:
             self._index(connection, event)
             ref = int(name[1:]) if (name := getattr(event, "ref", None)) else None
             run = self._run if event.run_id else None
-            rows.append((self.number, event.seq, run, event.task, event.kind, event.at, ref, data))
+            rows.append((self.number, event.seq, run, event.task, event.kind, event.at, ref, without_kind(data)))
         connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _list_run(self, connection: Connection, event: ev.RunStarted) -> int:

@@ -41,7 +41,7 @@ class Lessons:
         return [
             Lesson(event.id, thread, event.learner, event.question, event.answer, bool(promoted))
             for thread, promoted, data in rows
-            if isinstance(event := decode(data), Learned)
+            if isinstance(event := decode(data, "learned"), Learned)
         ]
 
     async def _change(self, sql: str, id: str) -> None:

@@ -154,7 +154,7 @@ class Queue:
 def _supersede(connection: Connection, thread: int, run_ids: list[str], request: ev.CancelRequested) -> None:
     select = "SELECT e.data FROM pending p JOIN events e ON e.thread = p.thread AND e.seq = p.seq WHERE p.thread = ?"
     for (data,) in connection.execute(select, (thread,)).fetchall():
-        if isinstance(pause := ev.decode(data), ev.Paused) and pause.need == "unknown_outcome":
+        if isinstance(pause := ev.decode(data, "paused"), ev.Paused) and pause.need == "unknown_outcome":
             raise ThreadBusy(f"The thread's last run is waiting for: unknown_outcome {pause.id}.")
     for run_id in run_ids:
         if not _withdraw(connection, run_id):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from remit.contracts.events import Event, Status, decode
 from remit.journal.database import Connection
 
-EVENTS = """SELECT t.name, r.id, e.task, e.seq, e.at, e.data
+EVENTS = """SELECT t.name, r.id, e.task, e.seq, e.at, e.kind, e.data
     FROM threads t JOIN events e ON e.thread = t.number LEFT JOIN runs r ON r.number = e.run"""
 
 RUNS = """SELECT r.id, t.name, r.root, r.task, r.status, r.input, r.started, r.stopped, r.tokens, r.cost, r.number
@@ -31,11 +31,16 @@ class RunRow(NamedTuple):
 
 def select_events(connection: Connection, rest: str, parameters: Sequence[Any] = ()) -> list[Event]:
     events = []
-    for thread, run_id, task, seq, at, data in connection.execute(f"{EVENTS} {rest}", parameters).fetchall():
-        event = decode(data)
+    for thread, run_id, task, seq, at, kind, data in connection.execute(f"{EVENTS} {rest}", parameters).fetchall():
+        event = decode(data, kind)
         event.thread, event.run_id, event.task, event.seq, event.at = thread, run_id or "", task, seq, at
         events.append(event)
     return events
+
+
+def without_kind(data: str) -> str:
+    """An event's JSON, less its first field, which has a column of its own."""
+    return "{" + (data.partition(",")[2] or "}")
 
 
 def select_runs(connection: Connection, rest: str, parameters: Sequence[Any] = ()) -> list[RunRow]:

@@ -2,12 +2,13 @@
 
 import asyncio
 import sqlite3
+import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 _TYPES = {"key": "INTEGER PRIMARY KEY AUTOINCREMENT", "real": "REAL"}
 _BUSY_SECONDS = 60
+_ON_THE_SPOT: dict[str, object] = {"synchronous": "NORMAL", "busy_timeout": 0, "wal_autocheckpoint": 0}
+_PATIENT = _ON_THE_SPOT | {"busy_timeout": _BUSY_SECONDS * 1000, "wal_autocheckpoint": 4000}
+_SYNCED = _PATIENT | {"synchronous": "FULL"}
 
 
 class _Write(NamedTuple):
@@ -29,7 +33,10 @@ class _Write(NamedTuple):
 
 
 class SQLite:
-    """One thread writes, and commits together whatever queued up meanwhile. Another reads."""
+    """One thread writes, and commits together whatever queued up meanwhile. Another reads.
+
+    A commit that needs to wait neither for the disk nor for a lock is made on the spot: it is cheaper than the trip.
+    """
 
     for_update = ""  # a write transaction locks the whole file
 
@@ -43,7 +50,8 @@ class SQLite:
         self._resources = ExitStack()
         self._release = weakref.finalize(self, self._resources.close)
         self._liveness: Liveness | None = None
-        self._synced: bool | None = None
+        self._pen = threading.Lock()  # held by whoever uses the writing connection
+        self._pragmas: dict[str, object] = {}
         try:
             with self._explained("open"):
                 self._writer = self._connect()
@@ -55,11 +63,21 @@ class SQLite:
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         with self._explained("read"):
-            return await asyncio.get_running_loop().run_in_executor(self._reading, work, self._reader)
+            return await asyncio.get_running_loop().run_in_executor(self._reading, self._read, work)
 
     async def write(self, work: Callable[[Connection], T], *, sync: bool = False, repeatable: bool = False) -> T:
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         with self._explained("write"):
+            is_slow = self.is_shared and (sync or self._liveness is None)  # a first claim has files to set up
+            if not is_slow and not self._queue and self._pen.acquire(blocking=False):
+                try:
+                    result: T = self._commit([work], _ON_THE_SPOT)[0]
+                    return result
+                except sqlite3.OperationalError as error:
+                    if not _is_busy(error):
+                        raise
+                finally:
+                    self._pen.release()
+            done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
             self._queue.append(_Write(work, sync, done))
             if not self._is_due:
                 self._is_due = True
@@ -81,19 +99,26 @@ class SQLite:
         return self._liveness is not None and self._liveness.is_alive(writer)
 
     async def scrub(self) -> None:
-        # `secure_delete` has zeroed the pages; their older versions are still in the write-ahead log.
+        def truncate_log() -> None:
+            """`secure_delete` has zeroed the pages; their older versions are still in the write-ahead log."""
+            with self._pen:
+                self._set(_PATIENT)
+                self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
         with self._explained("write"):
-            await asyncio.wrap_future(
-                self._writing.submit(lambda: self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
-            )
+            await asyncio.wrap_future(self._writing.submit(truncate_log))
 
     async def close(self) -> None:
         if not self._release.alive:
             return
         await asyncio.wrap_future(self._reading.submit(int))
-        await asyncio.wrap_future(self._writing.submit(self._release))
+        await asyncio.wrap_future(self._writing.submit(self._close))
         self._reading.shutdown(wait=False)
         self._writing.shutdown(wait=False)
+
+    def _close(self) -> None:
+        with self._pen:
+            self._release()
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
@@ -112,8 +137,11 @@ class SQLite:
                 connection.execute("BEGIN IMMEDIATE")
                 schema.migrate(connection, version(), _TYPES)
         connection.execute("PRAGMA secure_delete = ON")
-        connection.execute("PRAGMA wal_autocheckpoint = 4000")
         connection.execute("PRAGMA temp_store = MEMORY")  # where savepoints keep their pages
+
+    def _read(self, work: Callable[[Connection], T]) -> T:
+        with self._pen if self._reader is self._writer else nullcontext():
+            return work(self._reader)
 
     def _drain(self) -> None:
         self._is_due = False
@@ -121,7 +149,10 @@ class SQLite:
         if not batch:
             return
         try:
-            results = self._commit(batch)
+            with self._pen:
+                results = self._commit(
+                    [write.work for write in batch], _SYNCED if any(write.sync for write in batch) else _PATIENT
+                )
         except Exception as error:
             results = [error] * len(batch)
         for loop in {write.done.get_loop() for write in batch}:
@@ -129,21 +160,23 @@ class SQLite:
             with suppress(RuntimeError):  # it has closed
                 loop.call_soon_threadsafe(_settle, its_own)
 
-    def _commit(self, batch: list[_Write]) -> list[Any]:
+    def _set(self, pragmas: dict[str, object]) -> None:
+        for name, value in pragmas.items() - self._pragmas.items():
+            self._writer.execute(f"PRAGMA {name} = {value}").fetchall()
+        self._pragmas = pragmas
+
+    def _commit(self, batch: list[Callable[[Connection], Any]], pragmas: dict[str, object]) -> list[Any]:
         """Each write's result, or what it raised. One that raises changes nothing, and costs the others nothing."""
         connection, results = self._writer, list[Any]()
-        sync = any(write.sync for write in batch)
-        if sync is not self._synced:
-            connection.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-            self._synced = sync
+        self._set(pragmas)
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             if len(batch) == 1:
-                return [batch[0].work(connection)]
-            for write in batch:
+                return [batch[0](connection)]
+            for work in batch:
                 connection.execute("SAVEPOINT write")
                 try:
-                    results.append(write.work(connection))
+                    results.append(work(connection))
                 except Exception as error:
                     if not connection.in_transaction:  # a full disk, say, has undone the whole batch
                         raise
@@ -176,6 +209,10 @@ def _cause(error: Exception, path: Path) -> str:
     return str(error)
 
 
+def _is_busy(error: sqlite3.OperationalError) -> bool:
+    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+
+
 def _use_wal(connection: sqlite3.Connection) -> None:
     """SQLite does not wait for this lock, and processes that start together all want it."""
     deadline = time.monotonic() + _BUSY_SECONDS
@@ -184,7 +221,7 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             connection.execute("PRAGMA journal_mode = WAL").fetchall()
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if not _is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
 
