@@ -16,17 +16,17 @@ test: .venv/dev.installed
 
 .venv/created:
 	$(PYTHON) -m venv .venv
-	touch $@
+	@touch $@
 
 .venv/dev.installed: pyproject.toml constraints.txt | .venv/created
 	$(INSTALL) --quiet -e '.[dev]'
-	touch $@
+	@touch $@
 
 # Remit calls libllama alone, so the vision and "common" libraries are left out. The Python package forces the
 # second on, and only a variable set inside llama.cpp's own project overrides that.
 .venv/local.installed: pyproject.toml constraints.txt | .venv/created
 	@echo "Installing. The first time, llama.cpp is compiled, which takes a few minutes."
-	echo 'set(LLAMA_BUILD_COMMON OFF)' > .venv/trim.cmake
+	@echo 'set(LLAMA_BUILD_COMMON OFF)' > .venv/trim.cmake
 	CMAKE_ARGS="-DLLAVA_BUILD=OFF '-DCMAKE_PROJECT_llama.cpp_INCLUDE=$(CURDIR)/.venv/trim.cmake' $$CMAKE_ARGS" \
 		$(INSTALL) --quiet -e '.[local]'
-	touch $@
+	@touch $@
