@@ -54,7 +54,7 @@ async def in_parallel(work, count, width=16):
 
 
 async def sell(runtime, fleet, runs):
-    """Start the runs, approve each, settle unknown outcomes from the ledger, and check that each write happened once."""
+    """Start the runs, approve each, settle unknown outcomes from the ledger, and count the writes."""
     decisions = Counter()
     await in_parallel(lambda n: runner_of(runtime).submit(shop.agent, Order(input=f"order-{n}")), runs, width=4)
     while await scalar(runtime, "SELECT count(*) FROM runs WHERE status IN ('running', 'waiting')"):

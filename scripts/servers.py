@@ -13,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -124,17 +125,17 @@ class Temporal(Server):
         return [find_program("temporal"), "workflow", "count", *options.split()]
 
 
-def wait_until_stopped() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        while True:
-            signal.pause()
-    except KeyboardInterrupt:
-        pass
+def until_stopped(is_over: Callable[[], bool] = lambda: False) -> None:
+    """Wait for Ctrl-C, SIGTERM or the closing of the terminal."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while not is_over():
+            time.sleep(0.5)
 
 
 if __name__ == "__main__":
     with Postgres() as postgres, Temporal() as temporal:
         exports = f"export REMIT_TEST_POSTGRES={postgres.url} REMIT_TEST_TEMPORAL={temporal.address}\n"
         Path(sys.argv[1]).write_text(exports)
-        wait_until_stopped()
+        until_stopped()

@@ -249,6 +249,19 @@ async def test_a_schedule_starts_runs_until_its_thread_is_deleted(runtime, serve
     await eventually(is_gone)
 
 
+async def test_ticks_do_not_pile_up_behind_an_approval(runtime, serve, caplog):
+    runner = runner_of(runtime)
+    await serve(cashier, model=ScriptedModel([call("pay")]))
+    name = await runner.schedule(
+        cashier, runtime._order("Pay", {"thread": "t", "if_busy": "queue"}), "* * * * * *", "UTC"
+    )
+    try:
+        await eventually(lambda: "Skipped a tick" in caplog.text)
+        assert len(await journal_of(runtime).runs()) == 2
+    finally:
+        await (await runner.dispatcher.connect()).get_schedule_handle(name).delete()
+
+
 async def test_the_namespace_comes_from_temporals_own_settings(runtime, monkeypatch):
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "nowhere")
     with pytest.raises(RemitError, match=r"Cannot use Temporal.*nowhere"):

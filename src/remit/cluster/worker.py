@@ -23,6 +23,7 @@ from temporalio.service import RPCError
 from remit.cluster.dispatcher import Temporal
 from remit.cluster.workflows import HEARTBEAT_TIMEOUT, RunWorkflow, TickWorkflow
 from remit.contracts.errors import RemitError, ThreadBusy
+from remit.contracts.runs import UNFINISHED
 from remit.engine.agent import AnyAgent
 from remit.engine.dispatch import ClusterRunner
 from remit.engine.lanes import stop
@@ -149,13 +150,17 @@ class Worker:
         _result_of(work, run_id)
 
     async def _start_scheduled(self, schedule_id: str, run_id: str) -> None:
-        order = await self._runner.journal.queue.scheduled_order(schedule_id)
-        if order is None:  # its thread has been deleted
+        kept = await self._runner.journal.queue.scheduled_order(schedule_id)
+        if kept is None:  # its thread has been deleted
             client = await self._temporal.connect()
             await client.get_schedule_handle(self._temporal.schedule_name(schedule_id)).delete()
             return
+        order = unpack(kept, self._root)
+        latest = await self._runner.journal.runs(thread=order.thread, limit=2) if order.thread else []
         try:
-            await self._runner.enqueue(self._root, unpack(order, self._root), run_id)
+            if order.if_busy == "queue" and sum(row.status in UNFINISHED for row in latest) == 2:
+                raise ThreadBusy(f"Thread {order.thread!r} has a run in its queue already.")  # ticks must not pile up
+            await self._runner.enqueue(self._root, order, run_id)
         except ThreadBusy as busy:
             _log.warning("Skipped a tick. %s", busy)
 

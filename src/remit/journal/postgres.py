@@ -12,7 +12,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from remit.contracts.errors import StoreError
 from remit.journal import schema
@@ -119,6 +119,8 @@ class Postgres:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         try:
             return await asyncio.wrap_future(self._threads.submit(self._attempt, work, deadline))
+        except PoolTimeout as error:
+            raise StoreError(f"Cannot {action} the store {self._name}: no answer for {_PATIENCE_SECONDS} s.") from error
         except psycopg.Error as error:
             raise self._failure(action, error) from error
 
