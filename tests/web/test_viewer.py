@@ -210,6 +210,12 @@ def test_a_long_run_keeps_few_rows_in_the_page_and_charts_its_compactions(page, 
     page.get_by_role("listbox").press("End")
     expect(page.get_by_role("group", name="The reply")).to_contain_text("The end.")
     assert page.get_by_role("option").count() < 60
+    for _ in range(4):
+        button(page, "Zoom in").click()
+    page.get_by_role("listbox").press("ArrowUp")
+    expect(page.locator(".marks .selected")).to_be_in_viewport()
+    expect(page.locator(".lane-names .chip")).to_be_in_viewport()
+    assert page.locator(".marks .mark").count() < 150
     button(page, "Context").click()
     expect(page.locator(".context header")).to_contain_text("151 requests")
     expect(page.locator(".diamond").first).to_be_visible()

@@ -6,22 +6,19 @@ import { duration, roundStep } from "./format.js";
 import { chip, toneOf } from "./parts.js";
 import { nameOf } from "./steps.js";
 
-const ROW = 44;
+const [ROW, TICK, SLIVER] = [44, 110, 4]; // pixels
 const MOST_ZOOM = 512;
 const LEGEND = { model: "model", call: "tool", wait: "waiting", compaction: "compaction" };
 const share = (part) => `${(100 * part).toFixed(4)}%`;
+const heightOf = (lane) => ({ height: `${lane.rows * ROW}px` });
 
 export function timeline(hue, onSelect) {
   const names = h("div.lane-names");
   const ticks = h("div.ticks");
   const marks = h("div.marks", { onmousedown: (event) => pick(event.target.closest("[data-span]")) });
   const canvas = h("div.canvas", ticks, marks);
-  const scroller = h(
-    "div.lanes",
-    { onwheel, onscroll: drawTicks, tabindex: 0, "aria-label": "Timeline" },
-    names,
-    canvas,
-  );
+  const track = h("div.track", names, canvas);
+  const scroller = h("div.lanes", { onwheel, onscroll: paint, tabindex: 0, "aria-label": "Timeline" }, track);
   const zoomButton = (label, sign, factor) =>
     h("button.quiet", { "aria-label": label, title: label, onclick: () => zoomBy(factor) }, sign);
   const legend = Object.entries(LEGEND).map(([kind, label]) => h("span.key", h(`i.mark.${kind}`), label));
@@ -32,45 +29,69 @@ export function timeline(hue, onSelect) {
     zoomButton("Zoom out", "−", 1 / 2),
     zoomButton("Zoom in", "+", 2),
   );
-  let clock;
+  let spans, clock, lanes, rows;
   let chosen;
   let zoom = 1;
 
   const pick = (mark) => mark && onSelect(mark.dataset.span);
 
   function draw(trace) {
-    clock = clockOf(trace.spans);
-    const { lanes, rows } = layLanes(trace.spans);
+    spans = trace.spans;
+    clock = clockOf(spans);
+    ({ lanes, rows } = layLanes(spans));
     fill(
       names,
-      lanes.map((lane) =>
-        h("div", { style: { height: `${lane.rows * ROW}px` }, title: lane.agent }, chip(lane.agent, hue)),
-      ),
+      lanes.map((lane) => h("div", { style: heightOf(lane), title: lane.agent }, chip(lane.agent, hue))),
     );
+    paint();
+  }
+
+  function paint() {
+    const width = canvas.clientWidth;
+    if (!width) return;
+    const view = { width, from: scroller.scrollLeft - TICK, to: scroller.scrollLeft + scroller.clientWidth };
+    fill(ticks, ticksIn(view));
     fill(
       marks,
-      lanes.map((lane) => h("div.lane", { style: { height: `${lane.rows * ROW}px` } })),
+      lanes.map((lane) => h("div.lane", { style: heightOf(lane) })),
       clock.cuts.map((cut) =>
         h("div.cut", { style: extent(cut.from, cut.to) }, h("span", duration(cut.to - cut.from))),
       ),
-      trace.spans.filter((span) => rows.has(span.id)).map((span) => mark(span, rows.get(span.id))),
-      crossings(trace.spans, rows),
+      spansIn(view).map(mark),
+      crossings(),
     );
-    drawTicks();
-    if (chosen) select(chosen, false);
   }
 
+  /** Of the spans that would share a few pixels, one stands for all; but a fault is never left out. */
+  function spansIn(view) {
+    const taken = new Set();
+    return spans.filter((span) => {
+      const [left, right] = [clock.at(span.start) * view.width, clock.at(endOf(span)) * view.width];
+      if (!rows.has(span.id)) return false;
+      if (span.id === chosen) return true;
+      if (right < view.from || left > view.to) return false;
+      if (right - left > SLIVER || span.status !== "ok") return true;
+      const place = `${rows.get(span.id)} ${Math.floor(left / SLIVER)}`;
+      return !taken.has(place) && taken.add(place);
+    });
+  }
+
+  const ifChosen = (span) => (span.id === chosen ? ".selected" : "");
   const extent = (from, to) => ({ left: share(clock.at(from)), width: share(clock.at(to) - clock.at(from)) });
 
-  function mark(span, row) {
+  function mark(span) {
     const classes = ["div.mark", span.kind, hue(span.agent), toneOf(span.status), span.role === "child" && "child"];
-    const style = { ...extent(span.began ?? span.start, endOf(span)), top: `${row * ROW}px` };
+    const style = { ...extent(span.began ?? span.start, endOf(span)), top: `${rows.get(span.id) * ROW}px` };
     const label = span.kind === "agent" || span.role === "child" ? "" : nameOf(span);
     const title = `${nameOf(span)} · ${duration(span.seconds)}`;
-    return h(classes.filter(Boolean).join("."), { style, title, "data-span": span.id }, label && h("span", label));
+    return h(
+      classes.filter(Boolean).join(".") + ifChosen(span),
+      { style, title, "data-span": span.id },
+      label && h("span", label),
+    );
   }
 
-  function crossings(spans, rows) {
+  function crossings() {
     const latest = new Map(); // the last piece of work of each agent, under each parent
     return spans.map((span) => {
       if (span.kind !== "agent") return null;
@@ -85,27 +106,24 @@ export function timeline(hue, onSelect) {
       const tone = span.via === "rejection" ? "refused" : hue(span.agent);
       return [
         h(`div.wire.${tone}`, { style }),
-        h(`i.pin.${tone}`, { ...pin, "data-span": span.id }, span.crossing ?? "↩"),
+        h(`i.pin.${tone}${ifChosen(span)}`, { ...pin, "data-span": span.id }, span.crossing ?? "↩"),
       ];
     });
   }
 
-  /** Only those in view, since there is no end to them at full zoom. */
-  function drawTicks() {
-    const width = canvas.clientWidth;
-    if (!width) return;
-    const step = roundStep((110 * clock.length) / width);
+  function ticksIn(view) {
+    const step = roundStep((TICK * clock.length) / view.width);
     const drawn = [];
     for (const { from, to } of clock.stretches) {
       for (let time = from; time <= to; time += step) {
-        const x = clock.at(time) * width;
-        const isInView = x > scroller.scrollLeft - 110 && x < scroller.scrollLeft + scroller.clientWidth;
-        if (isInView && (clock.at(to) - clock.at(time)) * width > 64) {
+        const x = clock.at(time) * view.width;
+        const hasRoom = clock.at(to) * view.width - x > 0.6 * TICK;
+        if (hasRoom && x > view.from && x < view.to) {
           drawn.push(h("span", { style: { left: `${x}px` } }, tickLabel(time, from, step)));
         }
       }
     }
-    fill(ticks, drawn);
+    return drawn;
   }
 
   /** After a cut of hours, only the time since the cut tells two ticks apart. */
@@ -118,9 +136,9 @@ export function timeline(hue, onSelect) {
   function zoomBy(factor, x = (scroller.clientWidth - names.offsetWidth) / 2) {
     const fixed = (scroller.scrollLeft + x) / canvas.clientWidth;
     zoom = Math.min(Math.max(zoom * factor, 1), MOST_ZOOM);
-    canvas.style.width = share(zoom);
+    track.style.width = share(zoom);
     scroller.scrollLeft = fixed * canvas.clientWidth - x;
-    drawTicks();
+    paint();
   }
 
   function onwheel(event) {
@@ -130,14 +148,13 @@ export function timeline(hue, onSelect) {
   }
 
   function select(span, reveal) {
-    chosen = span;
-    for (const it of marks.querySelectorAll(".selected")) it.classList.remove("selected");
-    const current = marks.querySelectorAll(`[data-span="${span.id}"]`);
-    for (const it of current) it.classList.add("selected");
-    if (reveal) [...current].at(-1)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    chosen = span.id;
+    paint();
+    if (reveal)
+      [...marks.querySelectorAll(".selected")].at(-1)?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
-  new ResizeObserver(drawTicks).observe(scroller);
+  new ResizeObserver(paint).observe(scroller);
   return { element: h("div.card.timeline", scroller, foot), draw, select };
 }
 
