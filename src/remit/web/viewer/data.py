@@ -50,7 +50,7 @@ def context_sizes(events: Iterable[ev.Event]) -> list[Json]:
 def _summary(kind: str, detail: Json) -> str:
     match kind:
         case "agent" if brief := detail["brief"]:
-            return str(brief.get("reason") or brief.get("goal") or "")
+            return str(brief.get("reason") or brief.get("goal") or detail["text"])
         case "model":
             return str(detail["text"]) or ", ".join(detail["calls"])
         case "call":

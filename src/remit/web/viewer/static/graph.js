@@ -155,7 +155,8 @@ const edgeLine = ({ edge, line, head }, most) =>
   );
 
 function edgeLabel({ edge, middle }) {
-  const text = edge.crossings ? `${count(edge.crossings)} · ${percent(edge.success)}` : "unused";
+  const uncrossed = edge.repairs || edge.loops ? "sent back" : "unused";
+  const text = edge.crossings ? `${count(edge.crossings)} · ${percent(edge.success)}` : uncrossed;
   const width = 16 + 6.6 * text.length;
   return svg(
     `g.edge-label.${healthOf(edge.success)}`,
