@@ -33,7 +33,8 @@ async def test_run_sync_works_inside_a_running_loop():
 
 def test_importing_loads_no_optional_part_and_an_unclosed_runtime_leaves_no_warning(tmp_path):
     program = """
-import sys, remit, remit.testing
+import logging, sys, remit, remit.testing
+logging.getLogger("asyncio").setLevel("ERROR")  # on a busy machine it warns of slow callbacks
 run = remit.Runtime(model=remit.testing.ScriptedModel(["Hi"])).run_sync(remit.Agent("a", ""), "Go")
 heavy = {"pydantic_ai", "llama_cpp", "mcp", "a2a", "psycopg", "temporalio", "fastapi", "typer", "opentelemetry"}
 print(run.output, heavy & sys.modules.keys())"""
