@@ -1,8 +1,6 @@
 """The example teams, healthy and with faults planted in them. Models are scripted, so this shows mechanics only."""
 
 import itertools
-import runpy
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,18 +11,14 @@ from remit.insight.doctor import diagnose
 from remit.patterns import pipeline
 from remit.runtime import journal_of
 from remit.testing import ScriptedModel, call
+from tests.insight.examples import load, named
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 RUNS = 4
 
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def load(name):
-    return SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
 
 
 def last_result(request):
@@ -44,10 +38,6 @@ async def examine(root, *turns, **script):
         statuses.add(run.status)
     model.assert_finished()
     return SimpleNamespace(findings=(await diagnose(root, journal_of(runtime))).findings, statuses=statuses)
-
-
-def named(findings):
-    return {(it.rule, it.agent, it.tool) for it in findings}
 
 
 # Healthy teams
@@ -245,7 +235,7 @@ async def test_a_memory_too_small_for_the_results():
 
     reader = Agent("reader", "Read.", tools=[page], memory=Memory(tokens=2000))
     examined = await examine(reader, "Read it all.", reader=[*(call("page", number=n) for n in range(12)), "Read."])
-    assert named(examined.findings) == {("crowded memory", "reader", None)}
+    assert named(examined.findings) == {("crowded memory", "reader", None), ("bulky results", "reader", "page")}
 
 
 # Faults that show in the definition

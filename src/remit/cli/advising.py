@@ -19,21 +19,10 @@ from remit.runtime import journal_of
 if TYPE_CHECKING:
     from remit.insight.doctor import Diagnosis
 
-_AGENTS = ["AGENT", "SUCCESS", "REJECTED", "FAILED", "BEGAN HERE", "SENT BACK", "TOKENS", "COST", "P50", "P90", "P99"]
+_TIMES = ["P50", "P90", "P99"]
+_AGENTS = ["AGENT", "SUCCESS", "REJECTED", "FAILED", "BEGAN HERE", "SENT BACK", "NO CALLS", "TOKENS", "COST", *_TIMES]
 _BOUNDARIES = ["BOUNDARY", "CROSSINGS", "SUCCESS", "REJECTED", "REPAIRS", "LOOPS", "QUESTIONS", "BRIEF", "RECALLED"]
-_TOOLS = [
-    "TOOL",
-    "AGENT",
-    "CALLS",
-    "FAILING",
-    "ERRORS",
-    "BAD ARGUMENTS",
-    "STOPPED",
-    "RETRY TOKENS",
-    "P50",
-    "P90",
-    "P99",
-]
+_TOOLS = ["TOOL", "AGENT", "CALLS", "FAILING", "ERRORS", "BAD ARGS", "STOPPED", "RETRY TOKENS", "RESULT", *_TIMES]
 
 
 def stats(
@@ -101,10 +90,11 @@ def _print_stats(found: Stats) -> None:
     say(f"Runs: {found.runs:,} ({statuses}). Success end to end: {percent(found.success)}", bold=True)
     p50, p90, p99 = percentiles(found.latency)
     say(f"Tokens: {count(found.tokens)}. Cost: {dollars(found.cost)}. Time: p50 {p50}, p90 {p90}, p99 {p99}")
+    with_tools = {tool.agent for tool in found.tools}
     failing_first = sorted(found.tools, key=lambda tool: (-(tool.failure_rate or 0), -tool.calls))
     dropped = [[step, it.name, count(times)] for it in found.agents for step, times in it.dropped_steps.items()]
     for headers, right, rows in (
-        (_AGENTS, _AGENTS[1:], [_agent(it) for it in found.agents]),
+        (_AGENTS, _AGENTS[1:], [_agent(it, it.name in with_tools) for it in found.agents]),
         (_BOUNDARIES, _BOUNDARIES[1:-1], [_boundary(it) for it in found.boundaries]),
         (_TOOLS, _TOOLS[2:], [_tool(it) for it in failing_first]),
         (["DROPPED STEP", "AGENT", "TIMES"], ["TIMES"], dropped),
@@ -114,21 +104,27 @@ def _print_stats(found: Stats) -> None:
             print_table(headers, rows, right=right)
 
 
-def _agent(it: AgentStats) -> list[str]:
-    counts = map(count, (it.rejected, it.failed, it.failed_first, it.failed_checks + it.slips, it.tokens))
-    return [it.name, _success(it), *counts, dollars(it.cost), *percentiles(it.latency)]
+def _agent(it: AgentStats, has_tools: bool) -> list[str]:
+    counts = map(count, (it.rejected, it.failed, it.failed_first, it.failed_checks + it.slips))
+    idle = count(it.done_without_calls) if has_tools else "-"
+    return [it.name, _success(it), *counts, idle, count(it.tokens), dollars(it.cost), *percentiles(it.latency)]
 
 
 def _boundary(it: BoundaryStats) -> list[str]:
     counts = map(count, (it.rejected, it.repairs, it.loops, it.questions))
-    brief = "-" if it.brief_tokens is None else f"{it.brief_tokens:,} tokens"
+    brief = _size(it.brief_tokens)
     recalled = ", ".join(f"{tool} x{times:,}" for tool, times in it.recalled.items())
     return [f"{it.sender} -> {it.receiver}", count(it.crossings), _success(it), *counts, brief, recalled or "-"]
 
 
 def _tool(it: ToolStats) -> list[str]:
     counts = map(count, (it.errors, it.bad_arguments, it.stopped, it.retry_tokens))
-    return [it.name, it.agent, count(it.calls), percent(it.failure_rate), *counts, *percentiles(it.latency)]
+    failing, result = percent(it.failure_rate), _size(it.result_tokens)
+    return [it.name, it.agent, count(it.calls), failing, *counts, result, *percentiles(it.latency)]
+
+
+def _size(tokens: int | None) -> str:
+    return "-" if tokens is None else f"{tokens:,} tokens"
 
 
 def _success(it: Outcomes) -> str:

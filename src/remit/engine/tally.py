@@ -32,6 +32,7 @@ class _Task:
     agent: str
     subject: str
     is_fork: bool = False
+    has_acted: bool = False  # called a tool or a child, in this piece of work
     began: float | None = None  # while it is at work
     boundary: str | None = None  # over which that work came
     cites: list[str] = field(default_factory=list)
@@ -108,11 +109,13 @@ class Tally:
         task.ending = [(subject, status) for subject in (task.subject, task.boundary) if subject]
         if status == "failed" and isinstance(event.outcome, Failed) and event.outcome.task == event.task:
             task.ending.append((task.subject, "failed_first"))
+        if status == "done" and not task.has_acted:
+            task.ending.append((task.subject, "done_without_calls"))
         for subject, name in task.ending:
             self._counts[subject][name] += 1
         task.began = None
         if status not in ("question", "failed"):  # after those, the same work may go on
-            task.boundary, task.cites = None, []
+            task.boundary, task.cites, task.has_acted = None, [], False
 
     def _reply(self, task: _Task, event: ev.Replied) -> None:
         self._spend(task, event.usage)
@@ -136,6 +139,7 @@ class Tally:
         call, began = task.calls.pop(event.call, None), task.started.pop(event.call, None)
         if event.ref:
             self._sources[event.ref] = event.tool
+        task.has_acted |= event.role not in ("control", "question")
         if not is_coordination(event):
             task.step = None
         elif task.step and not task.calls:
@@ -161,6 +165,8 @@ class Tally:
         elif event.fault:
             counts["errors" if event.fault in ("error", "unknown") else "bad_arguments"] += 1
             task.failed[event.tool] = subject
+        else:
+            counts["result_tokens"] += estimate_tokens(event.text)
         if seconds is not None:
             self._seconds[subject].append(round(seconds, 4))
 

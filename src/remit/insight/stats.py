@@ -44,6 +44,7 @@ class Outcomes:
 class AgentStats(Outcomes):
     name: str
     failed_first: int  # the failures that began here
+    done_without_calls: int  # of a tool or a child
     dropped_steps: dict[str, int]  # how often it tried to end without each required step
     failed_checks: int
     slips: int  # unusable replies, and calls of tools that it does not have
@@ -84,6 +85,8 @@ class ToolStats:
     failure_rate: float | None
     retries: int
     retry_tokens: int  # of the model steps that called it again after a failure
+    result_tokens: int | None  # the mean
+    seconds: float
     latency: Latency | None
 
 
@@ -179,6 +182,7 @@ def _agent(name: str, counts: Counts, seconds: list[float]) -> AgentStats:
         name=name,
         **_outcomes(counts),
         **_whole(counts, "failed_first", "failed_checks", "slips", "compactions", "model_calls", "coordination_tokens"),
+        done_without_calls=int(counts["done_without_calls"]),
         dropped_steps=_by_name(counts, "dropped"),
         tokens=None if counts["unknown_tokens"] else int(counts["tokens"]),
         cost=None if counts["unknown_cost"] else counts["cost"],
@@ -205,11 +209,14 @@ def _boundary(sender: str, receiver: str, counts: Counts) -> BoundaryStats:
 
 
 def _tool(agent: str, name: str, counts: Counts, seconds: list[float]) -> ToolStats:
+    results = counts["calls"] - counts["errors"] - counts["bad_arguments"] - counts["stopped"]
     return ToolStats(
         agent=agent,
         name=name,
         **_whole(counts, "calls", "errors", "bad_arguments", "stopped", "retries", "retry_tokens"),
         failure_rate=_share(counts["errors"] + counts["bad_arguments"], counts["calls"] - counts["stopped"]),
+        result_tokens=round(counts["result_tokens"] / results) if results else None,
+        seconds=round(sum(seconds), 4),
         latency=latency_of(seconds),
     )
 

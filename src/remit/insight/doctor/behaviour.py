@@ -10,6 +10,8 @@ from remit.insight.stats import AgentStats, BoundaryStats
 
 _REPEATEDLY = 3
 _OFTEN, _MOSTLY = 0.2, 0.5
+_BULKY_TOKENS = 5000
+_SLOW_SECONDS = 1
 
 
 def failing_agents(record: Record) -> Iterator[Finding]:
@@ -17,7 +19,10 @@ def failing_agents(record: Record) -> Iterator[Finding]:
         if _is_habit(agent.failed_first, agent.ended):
             evidence = f"Failures began in {agent.name} in {agent.failed_first} of its {agent.ended} pieces of work."
             advice = "Read the brief that it was given, with `remit trace`, and try a fix with `remit replay`."
-            yield _finding(record, ("failure", agent.name), "failing agent", evidence, advice, agent=agent.name)
+            causes, names = record.commonest("failure", agent.name), {"agent": agent.name}
+            if causes and causes[0].child:  # a flow gave up because of what a child told it
+                names = {"agent": causes[0].child, "sender": agent.name}
+            yield _finding(record, ("failure", agent.name), "failing agent", evidence, advice, **names)
 
 
 def failing_tools(record: Record) -> Iterator[Finding]:
@@ -33,6 +38,33 @@ def failing_tools(record: Record) -> Iterator[Finding]:
             advice = f"The arguments are what is wrong: describe them better, or see that {tool.agent} is told them."
         topic = ("tool", tool.agent, tool.name)
         yield _finding(record, topic, "failing tool", evidence, advice, agent=tool.agent, tool=tool.name)
+
+
+def hidden_errors(record: Record) -> Iterator[Finding]:
+    for tool in record.stats.tools:
+        topic = ("hidden error", tool.agent, tool.name)
+        if _is_habit(times := len(record.quotes[topic]), tool.calls):
+            evidence = f"{tool.name} returned what reads as an error in {times} of {tool.agent}'s {tool.calls} calls."
+            advice = "Raise ToolError instead. As it is, briefs and `requires` take those calls for successes."
+            yield _finding(record, topic, "hidden error", evidence, advice, agent=tool.agent, tool=tool.name)
+
+
+def heavy_tools(record: Record) -> Iterator[Finding]:
+    stats = record.stats
+    busy = sum(agent.model_seconds for agent in stats.agents) + sum(tool.seconds for tool in stats.tools)
+    for tool in (tool for tool in stats.tools if tool.calls >= _REPEATEDLY):
+        if (tool.result_tokens or 0) > _BULKY_TOKENS:
+            evidence = f"{tool.name} returns about {tool.result_tokens:,} tokens a call, over {tool.calls} calls."
+            advice = (
+                f"Return less, or move it behind a child: {tool.agent} carries each result through its later steps."
+            )
+            yield Finding(rule="bulky results", agent=tool.agent, tool=tool.name, evidence=evidence, advice=advice)
+        if tool.latency and tool.latency.p50 >= _SLOW_SECONDS and tool.seconds > busy * _MOSTLY:
+            evidence = (
+                f"{tool.name} takes {tool.latency.p50:.1f} s a call, and {tool.seconds / busy:.0%} of all the time."
+            )
+            advice = "Speed it up before anything else. No change to the team or its models can gain as much."
+            yield Finding(rule="slow tool", agent=tool.agent, tool=tool.name, evidence=evidence, advice=advice)
 
 
 def dropped_steps(record: Record) -> Iterator[Finding]:
@@ -55,10 +87,14 @@ def work_sent_back(record: Record) -> Iterator[Finding]:
             )
             advice = "Put what the check wants in its instructions or in the type that it gives."
             yield _finding(record, ("check", agent.name), "failing check", evidence, advice, agent=agent.name)
-        if _is_habit(agent.slips, agent.model_calls):
+        if _is_habit(times := len(record.quotes["ungrounded", agent.name]), agent.ended):
             evidence = (
-                f"{agent.name}'s model made {agent.slips} unusable replies or calls in {agent.model_calls} steps."
+                f"{agent.name} gave a value that nobody had supplied {times} times in {agent.ended} pieces of work."
             )
+            advice = "See that its brief or its tools hold that value, and let its output say that one is unknown."
+            yield _finding(record, ("ungrounded", agent.name), "invented values", evidence, advice, agent=agent.name)
+        if _is_habit(times := len(record.quotes["slip", agent.name]), agent.model_calls):
+            evidence = f"{agent.name}'s model made {times} unusable replies or calls in {agent.model_calls} steps."
             advice = "Check that its instructions name only tools that it has, or try it on a stronger model."
             yield _finding(record, ("slip", agent.name), "unusable replies", evidence, advice, agent=agent.name)
 
@@ -75,7 +111,13 @@ def crowded_memories(record: Record) -> Iterator[Finding]:
 
 def rejecting_receivers(record: Record) -> Iterator[Finding]:
     for it in record.stats.boundaries:
-        if _is_habit(it.rejected, it.ended, _MOSTLY):
+        thin, wrong = (len(record.quotes[topic, it.sender, it.receiver]) for topic in ("thin brief", "wrong peer"))
+        if _is_habit(thin, it.ended):
+            evidence = f"{it.receiver} refused {thin} of {it.sender}'s {it.ended} briefs, and then took the same work."
+            advice = f"Make what the first brief lacked a required field of {it.receiver}'s contract (`takes`)."
+            topic = ("thin brief", it.sender, it.receiver)
+            yield _finding(record, topic, "thin briefs", evidence, advice, agent=it.sender)
+        elif _is_habit(wrong, it.ended) or _is_habit(it.rejected, it.ended, _MOSTLY):
             evidence = f"{it.receiver} rejected {it.rejected} of {it.ended} pieces of work from {it.sender}."
             advice = f"Make {it.receiver}'s description say what it takes on, or its contract require what it lacks."
             yield _at(record, it, "rejection", "rejecting receiver", evidence, advice)
@@ -172,12 +214,14 @@ def _finding(record: Record, topic: tuple[str, ...], rule: str, evidence: str, a
 RULES = (
     failing_agents,
     failing_tools,
+    hidden_errors,
     dropped_steps,
     broken_contracts,
     missing_fields,
     rejecting_receivers,
     loops,
     work_sent_back,
+    heavy_tools,
     crowded_memories,
     costly_coordination,
 )

@@ -17,11 +17,14 @@ from remit.journal.store import Journal
 _ALIKE = 0.5  # the share of their words that two texts have in common
 _MOST_GROUPS = 50
 _BOUNCES = 3  # handoffs between two peers in one run
+# The usual ways to return an error instead of raising it: "Error: ...", {"error": "..."} and {"status": "error"}.
+_READS_AS_ERROR = re.compile(r"""error:|\{[^{\[]*"(error": ?("[^"]|\{|true)|status": ?"error")""", re.IGNORECASE)
 
 
 class Quote(NamedTuple):
     text: str
     run: str
+    child: str | None = None  # for a failure: the child that it names and had last heard from
 
 
 @dataclass
@@ -49,11 +52,11 @@ class Record:
         for span in trace.spans:
             for topic, text in _said_in(span):
                 if not (topic[0] == "question" and span.name in onboarded):
-                    self.quotes[topic].append(Quote(shorten(text, 300), trace.run_id))
+                    self.quotes[topic].append(Quote(shorten(text, 300), trace.run_id, _child_behind(span)))
         hops = Counter(
             (circle_of(it.task), tuple(sorted([it.name, it.detail["sender"]])))
             for it in trace.spans
-            if it.kind == "agent" and it.detail["via"] in ("handoff", "rejection")
+            if it.kind == "agent" and it.detail["via"] == "handoff"
         )
         for pair in {pair for (_, pair), count in hops.items() if count >= _BOUNCES}:
             self.bounces[pair].append(trace.run_id)
@@ -73,15 +76,34 @@ def _said_in(span: Span) -> Sequence[tuple[tuple[str, ...], str]]:
         case "agent", "question":
             return [(("question", detail["sender"], span.name), detail["question"])]
         case "agent", "rejected":
-            return [(("rejection", detail["sender"], span.name), detail["reason"])]
+            return [((topic, detail["sender"], span.name), detail["reason"]) for topic in _kinds_of_rejection(span)]
         case "agent", "failed" if agent_of(detail["failure"]["task"]) == span.name:
             return [(("failure", span.name), detail["failure"]["cause"])]
         case "call", "error" | "invalid" | "ungrounded" | "unknown" if detail["role"] in TOOL_ROLES:
             return [(("tool", span.agent, span.name), detail["result"])]
+        case "call", "ok" if detail["role"] in TOOL_ROLES and _READS_AS_ERROR.match(detail["result"][:1000]):
+            return [(("hidden error", span.agent, span.name), detail["result"])]
         case "call", "contract" | "ungrounded" | "loop" if span.name != "finish":
             topic = "loop" if span.status == "loop" else "repair"
             return [((topic, span.agent, span.name.removeprefix("handoff_to_")), detail["result"])]
         case "call" | "note", "requires" | "check" | "empty" | "invalid" | "ungrounded":
-            topic = span.status if span.status in ("requires", "check") else "slip"
+            topic = span.status if span.status in ("requires", "check", "ungrounded") else "slip"
             return [((topic, span.agent), detail.get("result") or detail["text"])]
     return []
+
+
+def _kinds_of_rejection(span: Span) -> list[str]:
+    """A peer that refuses before it has tried a tool was the wrong one to ask, or was not told enough."""
+    if span.detail["via"] != "handoff" or any(it.detail.get("role", "control") != "control" for it in span.children):
+        return ["rejection"]
+    later = (it for it in (span.parent.children if span.parent else ()) if it.kind == "agent" and it.seq > span.seq)
+    second = next((it for it in later if it.detail["via"] == "handoff"), None)
+    is_mended = second and second.name == span.name and second.status != "rejected"
+    return ["rejection", "thin brief" if is_mended else "wrong peer"]
+
+
+def _child_behind(span: Span) -> str | None:
+    if not (span.kind == "agent" and span.status == "failed" and span.children):
+        return None
+    child = next((it.name for it in span.children[-1].children if it.kind == "agent"), None)
+    return child if child and child in span.detail["failure"]["cause"] else None

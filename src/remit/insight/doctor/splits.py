@@ -86,6 +86,8 @@ def _reasons(sender: AnyAgent, receiver: AnyAgent) -> Iterator[str]:
 def _tools_apart(sender: AnyAgent, receiver: AnyAgent) -> str | None:
     if _only_forwards(sender) or _twin_of(receiver, sender):
         return None
+    if not tools_of(receiver) and len(_receivers_of(sender)) == 1:  # the sender could make its choice for it
+        return None
     # One without tools of its own stands for those that it chooses between.
     holders = [receiver] if tools_of(receiver) else [it for it in _receivers_of(receiver) if it is not sender]
     held = dict.fromkeys(name for it in holders for name in [*tools_of(it), *(child.name for child in children_of(it))])
