@@ -64,7 +64,7 @@ def refund(order_id: Grounded[str]) -> str:
     """Refund the duplicate charge on an order."""
     order = get_order(order_id)
     if order.charges == 1:
-        raise ToolError(f"Order {order_id} was charged only once, so there is nothing to refund.")
+        raise ToolError(f"Order {order_id} was charged only once, so there is nothing to refund. Reject the work.")
     order.charges -= 1
     return f"Refunded ${order.price} for the {order.item}."
 
