@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import os
 import random
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -85,10 +86,12 @@ async def chaos(runtime, fleet, servers, runs=1000):
     chance, kills = random.Random(7), 0
     workers = await asyncio.gather(*(fleet.start("--concurrency=30") for _ in range(3)))
     selling = asyncio.create_task(sell(runtime, fleet, runs))
-    while not (await asyncio.wait([selling], timeout=chance.uniform(1, 9)))[0]:
+    while not (await asyncio.wait([selling], timeout=chance.uniform(2, 12)))[0]:
         victim = chance.randrange(3)
         workers[victim].kill()
         kills += 1
+        done = await scalar(runtime, "SELECT count(*) FROM runs WHERE status = 'done'")
+        print(f"kill {kills}: {done} done", file=sys.stderr)
         workers[victim] = await fleet.start("--concurrency=30")
     await selling
     print("kills:", kills)
@@ -130,7 +133,7 @@ async def idle(runtime, fleet, servers, runs=10_000):
     print(f"from an approval to its effect: {time.monotonic() - began:.2f} s")
 
 
-async def main(scenario):
+async def main(scenario, **size):
     with (
         Postgres() as postgres,
         Temporal() as temporal,
@@ -139,7 +142,7 @@ async def main(scenario):
     ):
         async with Runtime(postgres.url, cluster=temporal.address) as runtime, asyncio.timeout(1800):
             began = time.monotonic()
-            await scenario(runtime, fleet, (postgres, temporal))
+            await scenario(runtime, fleet, (postgres, temporal), **size)
             print(f"{time.monotonic() - began:.0f} s; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
@@ -147,4 +150,6 @@ if __name__ == "__main__":
     scenarios = {it.__name__: it for it in (chaos, steady, idle)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenario", choices=scenarios)
-    asyncio.run(main(scenarios[parser.parse_args().scenario]))
+    parser.add_argument("--runs", type=int, default=argparse.SUPPRESS)
+    arguments = vars(parser.parse_args())
+    asyncio.run(main(scenarios[arguments.pop("scenario")], **arguments))

@@ -71,7 +71,7 @@ def test_the_http_api_sends_runs_to_the_workers(fleet, runtime):
         assert client.post(f"/runs/{queued}/cancel").json()["status"] == "cancelled"
 
         [request] = client.get("/pending").json()["items"]
-        run = client.post(f"/pending/{request['id']}/approve", json={"wait": True}).json()
+        run = client.post(f"/pending/{request['id']}/approve", json={"wait": True}).json()["run"]
         assert run["output"] == "Sold order-1."
     assert {int(pid) for *_, pid in fleet.lines()} == set(fleet.workers)
 

@@ -29,7 +29,8 @@ def reply(request):
 async def main(store, me):
     agent, runtime = Agent("a", "Take notes.", tools=[note]), Runtime(store, model=ScriptedModel(reply))
     for turn in range({TURNS}):
-        await asyncio.gather(*(runtime.run(agent, f"{{me}}.{{turn}}", thread=t, if_busy="queue") for t in ("shared", me)))
+        text = f"{{me}}.{{turn}}"
+        await asyncio.gather(*(runtime.run(agent, text, thread=name, if_busy="queue") for name in ("shared", me)))
 
 print("ready", flush=True)
 input()

@@ -72,6 +72,7 @@ class Worker:
             activities=[self._advance, self._tick],
             workflow_runner=temporal.UnsandboxedWorkflowRunner(),
             max_cached_workflows=0,  # a cached workflow waits for its own worker, dead or not
+            max_concurrent_workflow_tasks=2,  # more would time out in this worker's line while others are idle
             max_concurrent_activities=self._concurrency,
             activity_task_poller_behavior=one_poll,
             workflow_task_poller_behavior=one_poll,
