@@ -59,6 +59,7 @@ def measure(page: Page, url: str, file: Path) -> dict[str, float]:
             page.evaluate(SHOWN, until)
         page.evaluate(PAINTED)
         seconds[name] = time.perf_counter() - began
+        print(".", end="", flush=True)
 
     def click(selector, event="click"):
         return lambda: page.locator(selector).last.dispatch_event(event)
@@ -95,6 +96,7 @@ def main() -> None:
                             samples[name].append(seconds)
             finally:
                 server.terminate()
+    print()
     for name, seconds in samples.items():
         print(f"{name:24} median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s")
     print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
