@@ -55,10 +55,10 @@ def switch_plan(email: Grounded[str], plan: Grounded[str]) -> str:
 class Needs(BaseModel):
     """What the scribe keeps."""
 
-    email: str | None = None
+    email: Grounded[str] | None = None
     seats: int | None = None
     storage_gb: int | None = None
-    chosen_plan: str | None = None
+    chosen_plan: Grounded[str] | None = None  # an invented choice would skip the comparison
 
 
 class Customer(Brief):

@@ -12,7 +12,8 @@ from remit.patterns.members import Ending, Options, any_of, as_written, check_me
 _BEGIN = "The conversation has reached your part. What you reply or ask goes to the user."
 _LATER = "If the user's next message or answer goes back to an earlier part ({others}), call reject."
 _AGAIN = "An earlier part of the conversation has been dealt with again. Carry on with yours, allowing for any change."
-_OR_REJECT = "This is the user's message. If it is about another part of the conversation ({others}), call reject."
+_MESSAGE = "This is the user's message, and what you reply or ask goes to them."
+_OR_REJECT = "If it is about another part of the conversation ({others}), call reject."
 
 
 def stages(*agents: Agent[Any], **options: Unpack[Options]) -> Agent[Any]:
@@ -63,13 +64,14 @@ class _Conversation:
         speaking = [stage for stage in reached if stage.name == self._task.state.get("speaking")]
         for stage in dict.fromkeys([*speaking, *reversed(reached)]):
             others = _names(it for it in reached if it is not stage)
-            outcome = await self._tell(stage, brief, **{"reason": _OR_REJECT.format(others=others)} if others else {})
+            reason = f"{_MESSAGE} {_OR_REJECT.format(others=others)}" if others else _MESSAGE
+            outcome = await self._tell(stage, brief, reason=reason)
             if not isinstance(outcome, Rejected):
                 return stage, outcome
             refusals.append((stage, outcome))
         return refusals[0]
 
-    async def _tell(self, stage: Agent[Any], brief: Brief, **instead: str) -> Outcome:
+    async def _tell(self, stage: Agent[Any], brief: Brief, *, reason: str, goal: str = "") -> Outcome:
         earlier = {it.name: self._results[it.name] for it in self._agents[: self._agents.index(stage)]}
         told = self._told.get(stage.name, {})
         news = [
@@ -82,7 +84,9 @@ class _Conversation:
         known = fields_of(brief)
         for result in earlier.values():
             known |= fields_of(result)
-        work = brief_for(stage, known, **as_written(self._task, brief, *news) | instead)
+        written = as_written(self._task, brief, *news)
+        written |= {"goal": goal or written["goal"], "reason": f"{written['reason']}\n{reason}".strip()}
+        work = brief_for(stage, known, **written)
         if stage.name in self._children:
             child = await self._task.child(stage, self._children[stage.name]).send(work)
         else:
