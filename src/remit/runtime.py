@@ -194,8 +194,8 @@ class Runtime:
         spec = self._model if spec is None else spec
         key = spec if isinstance(spec, str | None) else id(spec)
         if key not in self._models:
-            model: Model = resolve_model(spec)
-            if model is spec:
+            model = resolve_model(spec)
+            if isinstance(spec, Model):  # it needs no wrapping, so there is nothing to remember
                 return model
             self._models[key] = spec, model  # holding the spec keeps its id from being reused
         return self._models[key][1]
@@ -235,10 +235,6 @@ def model_of(runtime: Runtime, spec: Any) -> Model:
 
 def cluster_of(runtime: Runtime) -> str | None:
     return runtime._options["cluster"] or None
-
-
-def model_of(runtime: Runtime, spec: Any) -> Model:
-    return runtime._model_for(spec)
 
 
 def limits_of(runtime: Runtime) -> Limits:

@@ -9,17 +9,20 @@ from remit.journal.database import Database
 
 POLL_SECONDS = 0.25
 
+_Bells = dict[int, Callable[[], None]]  # by the number of the thread
+
 
 class Doorbell:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._listening: dict[asyncio.AbstractEventLoop, tuple[dict[int, Callable[[], None]], asyncio.Task[None]]] = {}
+        self._listening: dict[asyncio.AbstractEventLoop, tuple[_Bells, asyncio.Task[None]]] = {}
 
     @contextmanager
     def listening(self, thread: int, ring: Callable[[], None]) -> Iterator[None]:
         loop = asyncio.get_running_loop()
         if loop not in self._listening:
-            self._listening[loop] = (bells := {}), loop.create_task(self._poll(bells))
+            bells: _Bells = {}
+            self._listening[loop] = bells, loop.create_task(self._poll(bells))
         bells, polling = self._listening[loop]
         bells[thread] = ring
         try:
@@ -30,7 +33,7 @@ class Doorbell:
                 polling.cancel()
                 del self._listening[loop]
 
-    async def _poll(self, bells: dict[int, Callable[[], None]]) -> None:
+    async def _poll(self, bells: _Bells) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             with suppress(StoreError):  # each writer meets that for itself, at its next commit

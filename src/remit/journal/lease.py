@@ -38,7 +38,7 @@ class Lease:
         self.tally: str | None = None  # the counts of the run that is about to stop
         if epoch > 1:
             self._look(connection)
-        self._run = self.last_run.number if self.last_run else None
+        self._run: int | None = self.last_run.number if self.last_run else None
 
     async def append(
         self, records: Sequence[tuple[ev.Event, str]], *, taken: Sequence[int] = (), sync: bool = False
