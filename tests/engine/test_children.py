@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from remit import Agent, Limits, Question, tool
+from remit import Agent, Attachment, Limits, Question, tool
 from remit.models import ModelError, Reply, Usage
 from remit.runtime import journal_of
 from remit.testing import call, text_of
@@ -251,3 +251,26 @@ async def test_auto_journals_its_choice_and_why(scripted):
     runtime, _ = scripted({"boss": [GO, again("US"), "Done."], "worker": [FIND, ASK, "Done."]})
     [chose] = await events(runtime, await runtime.run(asking("auto"), "Go"), "chose")
     assert chose.strategy in ("converse", "refine") and chose.why
+
+
+@pytest.mark.parametrize("strategy", ["converse", "refine"])
+@pytest.mark.parametrize("context", ["brief", "contract"])
+async def test_attachment_that_answers_a_question_reaches_a_trusted_child(scripted, strategy, context):
+    script = {"boss": [GO, "A photo, please.", again("Here"), "Done."], "worker": [ASK, "A kettle."]}
+    runtime, model = scripted(script)
+    root = asking(strategy, context=context)
+    await runtime.run(root, "Go", thread="t")
+    await runtime.run(root, "Here", thread="t", attachments=[Attachment(b"picture", "image/png")])
+    assert len(model.seen_by("worker")[-1].messages[-1].attachments) == (context == "brief")
+
+
+async def test_refining_does_not_orphan_a_child_whose_question_was_passed_up(scripted):
+    middle = Agent("middle", "", tools=[worker], on_question="refine")
+    script = {
+        "boss": [call("middle", goal="Find it"), again("US", "middle"), "Done."],
+        "middle": [GO, ASK, again("US"), "Found."],
+        "worker": [ASK, "US it is."],
+    }
+    runtime, model = scripted(script)
+    await runtime.run(Agent("boss", "", tools=[middle]), "Go")
+    model.assert_finished()

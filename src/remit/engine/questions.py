@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from remit.context.history import TaskState
+from remit.context.history import Entry, TaskState
 from remit.context.past import answer_fact, answers_in, steps_of
 from remit.context.steps import Did, Spoke, Step
+from remit.context.window import attachments_of
 from remit.contracts import events as ev
-from remit.contracts.brief import Brief, Fact, Meta
+from remit.contracts.brief import AttachmentRef, Brief, Fact, Meta
 from remit.contracts.outcomes import Question
 from remit.contracts.places import replacement_of
-from remit.contracts.text import estimate_tokens, fingerprint, to_json
+from remit.contracts.text import Json, estimate_tokens, fingerprint, to_json
 from remit.engine.crossing import brief_for
 from remit.engine.flow import Flow
 from remit.engine.seat import Seat
@@ -26,12 +27,12 @@ async def give_answer(parent: Seat, child: Seat, answer: str, begin: Callable[[]
     question = child.task.outcome
     assert isinstance(question, Question)
     strategy: str = "converse" if isinstance(child.agent, Flow) else child.agent.on_question
-    why, clean = "", None
-    if strategy in ("refine", "auto"):
-        clean = await clean_brief(parent, child, answer_fact(question.question, answer))
-        if _wrote_in_private(child.task):
-            strategy, why = "converse", "a clean brief could not tell of its private writes"
-        elif strategy == "auto":
+    why, clean, attachments = "", None, _attached_since_asking(parent, child)
+    if strategy in ("refine", "auto") and (why := _why_not_refine(child.task)):
+        strategy = "converse"
+    elif strategy in ("refine", "auto"):
+        clean = await clean_brief(parent, child, answer_fact(question.question, answer), attachments=attachments)
+        if strategy == "auto":
             strategy, why = _cheaper(child.task, clean, child.agent.memory.tokens)
     if strategy != "refine":
         await parent.ask_policy("check_brief", Brief(goal=answer, reason=answer), child.agent.name)
@@ -44,18 +45,20 @@ async def give_answer(parent: Seat, child: Seat, answer: str, begin: Callable[[]
         child.record(ev.Ended(next=fresh.id))
         child.thread.record(clean, fresh.id)
         return
-    said = child.record(ev.Said(answer, by="caller", ref=child.thread.new_ref()))
+    said = child.record(ev.Said(answer, by="caller", ref=child.thread.new_ref(), attachments=attachments))
     if strategy == "hybrid":
         id = fingerprint(child.thread.name, said.seq, said.at)[:12]
         child.record(ev.Learned(id, child.agent.name, question.question, answer))
 
 
-async def clean_brief(parent: Seat, child: Seat, *answers: Fact) -> ev.Briefed:
+async def clean_brief(parent: Seat, child: Seat, *answers: Fact, attachments: Iterable[Json] = ()) -> ev.Briefed:
     """The child's brief, with the answers to its questions and its finished calls, but none of its own words."""
     given = child.brief or Brief()
     facts = (*(f for f in given.facts if f.source != "lesson"), *answers_in(child.task.history), *answers)
     blank = {"ids": (), "actions": (), "failures": (), "meta": Meta(original_goal=given.meta.original_goal)}
-    draft = given.model_copy(update=blank | {"facts": facts, "constraints": tuple(child.task.standing.constraints)})
+    attached = {it["ref"]: AttachmentRef(**it) for it in (*_attached(child.task.history), *attachments)}
+    kept = {"constraints": tuple(child.task.standing.constraints), "attachments": tuple(attached.values())}
+    draft = given.model_copy(update=blank | kept | {"facts": facts})
     steps = [_without_words(step) for step in steps_of(child.task) if _stands(step)]
     # What a less trusted child found for itself, it may keep.
     receiver = child.agent.replace(context="brief")
@@ -74,8 +77,27 @@ def _without_words(step: Step) -> Step:
     return replace(step, reason="") if isinstance(step, Did) else step
 
 
-def _wrote_in_private(task: TaskState) -> bool:
-    return any(result.private and result.role != "read" for entry in task.history for result in entry.results)
+def _attached_since_asking(parent: Seat, child: Seat) -> list[Json]:
+    """What the parent has been sent since the question, such as the photograph that the child asked for."""
+    asked = child.task.ended
+    if asked is None or child.agent.context == "contract":
+        return []
+    return _attached(entry for entry in parent.task.history if entry.event.seq > asked.seq)
+
+
+def _attached(entries: Iterable[Entry]) -> list[Json]:
+    return list({it["ref"]: it for entry in entries for it in attachments_of(entry.event)}.values())
+
+
+def _why_not_refine(task: TaskState) -> str:
+    """What a clean task would lose, if anything."""
+    if any(result.private and result.role != "read" for entry in task.history for result in entry.results):
+        return "a clean brief could not tell of its private writes"
+    if "question" in task.standing.children.values():
+        return "a clean task could not answer the child that is waiting for it"
+    if task.standing.forked_from:
+        return "a fork would lose the context that it shares"
+    return ""
 
 
 def _cheaper(task: TaskState, clean: ev.Briefed, room: int) -> tuple[str, str]:
