@@ -13,8 +13,9 @@ from remit.contracts.outcomes import Done, Failed, Outcome, Question, Rejected
 from remit.contracts.policy import Policy
 from remit.contracts.runs import Pending, Run
 from remit.engine.agent import Agent, Require
+from remit.engine.child import Child
 from remit.engine.flow import flow
-from remit.engine.task import Child, Task
+from remit.engine.task import Task
 from remit.runtime import Runtime
 from remit.tools import tool
 

@@ -192,6 +192,7 @@ class Returned(Event):
     child: ChildReport | None = None
     outcome: Outcome | None = None  # a child's, for the replay of a flow
     cites: list[str] = []
+    lost: bool = False  # the call ran, but its result could not be stored
 
 
 class Paused(Event):

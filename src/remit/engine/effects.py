@@ -104,7 +104,8 @@ def _succeed(seat: Seat, slot: Slot, tool: Tool, value: Any) -> None:
     except ValueError as error:
         # The effect has happened all the same, and a write reported as failed would be made again.
         fault = "error" if tool.effect == "read" else None
-        seat.answer(slot, prompts.RESULT_LOST.format(cause=error), tool.effect, fault=fault, private=tool.private)
+        text = prompts.RESULT_LOST.format(cause=error)
+        seat.answer(slot, text, tool.effect, fault=fault, private=tool.private, lost=True)
     else:
         seat.answer(slot, text, tool.effect, private=tool.private, is_json=not isinstance(value, str))
 

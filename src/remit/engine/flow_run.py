@@ -1,6 +1,7 @@
 """One piece of a flow's work: from its brief, through its function, to its outcome."""
 
 import asyncio
+from collections.abc import Awaitable
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from remit.context.past import answer_fact
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
 from remit.contracts.outcomes import Done, Failed, Question, Rejected
+from remit.engine.child import NoOutput
 from remit.engine.closing import abandon
 from remit.engine.compaction import compact
 from remit.engine.flow import Flow
@@ -18,7 +20,7 @@ from remit.engine.handoffs import reject
 from remit.engine.replay import Mismatch, Replay
 from remit.engine.seat import Seat, TaskFailure
 from remit.engine.shapes import contract_fields, restore_brief, shape_of
-from remit.engine.task import NoOutput, Task
+from remit.engine.task import Task
 from remit.tools.schemas import explain
 
 _LONGEST_HISTORY = 64  # entries, beyond which earlier turns are folded so that opening the thread stays quick
@@ -49,7 +51,7 @@ async def run_flow(seat: Seat, flow: Flow[Any]) -> None:
 
 async def _body(flow: Flow[Any], task: Task, brief: Brief) -> Any:
     try:
-        while isinstance(result := await flow.function(task, brief), Question):
+        while isinstance(result := await _ungrouped(flow.function(task, brief)), Question):
             answer = answer_fact(result.question, await task.ask(result.question))
             brief = brief.model_copy(update={"facts": (*brief.facts, answer)})
     except NoOutput as error:
@@ -59,6 +61,17 @@ async def _body(flow: Flow[Any], task: Task, brief: Brief) -> Any:
     except SystemExit as error:
         raise TaskFailure(f"it called exit({error.code!r})") from error
     return result
+
+
+async def _ungrouped(work: Awaitable[Any]) -> Any:
+    """An `asyncio.TaskGroup` wraps what went wrong in an error that does not say what."""
+    try:
+        return await work
+    except ExceptionGroup as group:
+        first: Exception = group
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+    raise first
 
 
 def _brief(seat: Seat, opening: ev.Event) -> Brief:

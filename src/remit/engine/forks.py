@@ -1,19 +1,45 @@
 """Workers that start from one child's past."""
 
+import asyncio
+
 from remit.context.history import Slot
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
-from remit.contracts.outcomes import Failed
+from remit.contracts.outcomes import Failed, Question
 from remit.contracts.places import agent_of, short_id
 from remit.engine.agent import AnyAgent
-from remit.engine.children import check_room_for, is_busy, seat_of
+from remit.engine.children import check_room_for, find_child, is_busy, seat_of
 from remit.engine.crossing import pinned
 from remit.engine.flow import Flow
+from remit.engine.flow_calls import place_of
 from remit.engine.offer import evaluate_instructions, offer_for
 from remit.engine.seat import Refusal, Seat
 
 
-async def start_fork(seat: Seat, slot: Slot, agent: AnyAgent, source: str, fork: str, goal: str) -> None:
+class Fan:
+    """Forks that start together. The first to start goes ahead of the rest, to warm the provider's cache."""
+
+    def __init__(self, seat: Seat, agent: AnyAgent) -> None:
+        self._seat, self._agent = seat, agent
+        self._has_leader = False
+        self._cache_is_warm = asyncio.Event()
+
+    async def start(self, slot: Slot) -> None:
+        seat = self._seat
+        fork = place_of(seat, self._agent, slot.call)
+        if self._has_leader:
+            await seat.session.lanes.idly(self._cache_is_warm.wait())
+        else:
+            self._has_leader = True
+            seat.session.first_replies[fork] = self._cache_is_warm
+            lane = asyncio.current_task()
+            assert lane
+            lane.add_done_callback(lambda _: self._cache_is_warm.set())  # it may end without any reply
+        await _start_fork(seat, slot, self._agent, fork)
+
+
+async def _start_fork(seat: Seat, slot: Slot, agent: AnyAgent, fork: str) -> None:
+    source, goal = await find_child(seat, agent, slot.call.arguments["fork_of"]), slot.call.arguments["goal"]
     origin = await seat_of(seat, agent, source)
     if reason := await _obstacle(seat, origin, source):
         raise Refusal("invalid", f"Cannot fork {short_id(source)}: {reason}.")
@@ -30,6 +56,8 @@ async def _obstacle(seat: Seat, origin: Seat, source: str) -> str | None:
         return "it has no conversation with a model to share"
     if is_busy(seat.task, source) or isinstance(task.outcome, Failed):
         return "it is still working, or has failed"
+    if isinstance(task.outcome, Question):
+        return "it is waiting for an answer"
     if origin.agent.name != agent_of(source):
         return f"it handed its work over to {origin.agent.name}"
     instructions, redact = await evaluate_instructions(origin), seat.thread.redact

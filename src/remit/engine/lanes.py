@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from remit.contracts.places import is_within
+
 Job = Callable[[], Awaitable[object]]
 
 # Handing over between strands takes a few turns of the event loop, during which none of them counts as working.
@@ -17,6 +19,7 @@ class Lanes:
         self._working = 0
         self._parked: dict[str, asyncio.Future[None]] = {}
         self._writes: dict[asyncio.Future[None], str] = {}
+        self._stopping: list[str] = []
 
     def spawn(self, job: Job) -> asyncio.Task[None]:
         async def lane() -> None:
@@ -69,9 +72,22 @@ class Lanes:
             del self._writes[done]
             done.set_result(None)
 
-    def writes(self, task: str | None = None) -> list[asyncio.Future[None]]:
+    def writes(self, within: str | None = None) -> list[asyncio.Future[None]]:
         """The writes in flight, which had better not be interrupted."""
-        return [done for done, writer in self._writes.items() if task in (None, writer)]
+        return [done for done, writer in self._writes.items() if within is None or is_within(writer, within)]
+
+    async def stop_gently(self, lanes: Collection[asyncio.Task[Any]], task: str) -> None:
+        """Stop the lanes of a task and all below it, once their writes have finished. They begin nothing meanwhile."""
+        self._stopping.append(task)
+        try:
+            while writes := self.writes(task):
+                await asyncio.wait(writes)
+            await stop(lanes)
+        finally:
+            self._stopping.remove(task)
+
+    def is_stopping(self, task: str) -> bool:
+        return any(is_within(task, it) for it in self._stopping)
 
     @contextmanager
     def _counted(self, change: int) -> Iterator[None]:

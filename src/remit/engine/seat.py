@@ -101,6 +101,8 @@ class Seat:
         """Called before each call. It does not return if the run may not go on."""
         if (lane := asyncio.current_task()) and lane.cancelling():  # a tool swallowed its cancellation
             raise asyncio.CancelledError
+        if self.session.lanes.is_stopping(self.task.id):
+            await asyncio.Future()  # until it is cancelled
         if self.session.halted:
             await self.session.halt(self.session.halted)
         if limit := self.session.overspent(for_model=for_model):

@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -61,20 +61,37 @@ def value_of(result: ev.Returned, tool: Tool) -> Any:
     return result.text
 
 
-def _plain(arguments: Json) -> Json:
-    """A live object, such as a connection, stands as the name of its type."""
-    plain: Json = to_jsonable_python(
-        {name: _ordered(value) for name, value in arguments.items()},
-        fallback=lambda value: f"<{type(value).__name__}>",
-        bytes_mode="base64",
-        inf_nan_mode="strings",
-    )
+def with_sets_sorted(plain: Any, value: Any) -> Any:
+    """`plain`, the JSON of `value`. A set has another order in each process, which would make it another call."""
+    if isinstance(plain, list) and isinstance(value, set | frozenset):
+        return sorted(plain, key=repr)
+    if isinstance(plain, list) and isinstance(value, list | tuple) and len(plain) == len(value):
+        return list(map(with_sets_sorted, plain, value))
+    if isinstance(plain, dict) and isinstance(value, dict) and len(plain) == len(value):
+        return dict(zip(plain, map(with_sets_sorted, plain.values(), value.values()), strict=True))
+    if isinstance(plain, dict):
+        return {name: with_sets_sorted(item, getattr(value, name, None)) for name, item in plain.items()}
     return plain
 
 
-def _ordered(value: Any) -> Any:
-    """A set has another order in each process, which would make it another call."""
-    return sorted(value, key=repr) if isinstance(value, set | frozenset) else value
+def _plain(arguments: Json) -> Json:
+    """A live object, such as a connection, stands as the name of its type."""
+    unread = _unread(arguments)
+    plain = to_jsonable_python(unread, fallback=_type_name, bytes_mode="base64", inf_nan_mode="strings")
+    return dict(with_sets_sorted(plain, unread))
+
+
+def _unread(value: Any) -> Any:
+    """The value without its iterators, such as open files, which writing them down would use up."""
+    if isinstance(value, dict):
+        return {name: _unread(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_unread, value))
+    return _type_name(value) if isinstance(value, Iterator) else value
+
+
+def _type_name(value: Any) -> str:
+    return f"<{type(value).__name__}>"
 
 
 def _hints(fn: Callable[..., Any]) -> Json:
