@@ -103,3 +103,24 @@ async def test_no_role_grows_with_the_conversation():
 def test_mistakes_are_refused_when_it_is_built(roles, message):
     with pytest.raises(UsageError, match=message):
         dialogue(*roles)
+
+
+async def test_an_attachment_reaches_the_planner_that_asked_for_it(scripted):
+    runtime, model = scripted(
+        scribe=[noted("this")] * 2, planner=[call("ask", question="A photo?"), "A kettle."], voice=["{{plan}}"] * 2
+    )
+    await runtime.run(shop, "One like mine", thread="t")
+    await runtime.run(shop, "Here", thread="t", attachments=[Attachment(b"picture", "image/png")])
+    assert [request.agent for request in model.requests if request.messages[-1].attachments] == ["planner"]
+
+
+async def test_the_planner_may_have_peers_that_hand_work_back(scripted):
+    front = planner.replace(handoffs=[])
+    front.handoffs.append(Agent("buyer", "Order stock.", tools=[stock], handoffs=[front]))
+    runtime, _ = scripted(
+        scribe=[noted("a kettle")],
+        planner=[call("handoff_to_buyer", reason="None left."), "It is on order."],
+        buyer=[call("stock"), call("handoff_to_planner", reason="Ordered.", wish="a kettle")],
+        voice=["{{plan}}"],
+    )
+    assert (await runtime.run(dialogue(front, voice, scribe), "A kettle")).output == "It is on order."

@@ -181,3 +181,12 @@ def test_types_that_do_not(given, wanted, message):
 def test_mistakes_are_refused_when_it_is_built(build, message):
     with pytest.raises(UsageError, match=message):
         build()
+
+
+async def test_a_set_is_passed_on_in_one_order_so_that_another_process_can_resume(scripted):
+    class Tags(BaseModel):
+        tags: set[str]
+
+    runtime, model = scripted(tagger=[call("finish", tags=list("fedcba"))], critic=[call("finish")])
+    await runtime.run(pipeline(Agent("tagger", "Tag.", gives=Tags), critic), "Go")
+    assert 'From tagger: {"tags":["a","b","c","d","e","f"]}' in text_of(model.seen_by("critic")[0])

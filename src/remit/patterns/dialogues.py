@@ -38,7 +38,15 @@ def dialogue(planner: Agent[Any], voice: Agent[Any], scribe: Agent[Any], **optio
 
 def _shielded(agent: Agent[Any]) -> Agent[Any]:
     """The agent with nothing in view but what the pattern writes to it, and room for that in full."""
-    return agent.replace(context="contract", memory=replace(agent.memory, brief_tokens=agent.memory.tokens))
+    shielded = agent.replace(context="contract", memory=replace(agent.memory, brief_tokens=agent.memory.tokens))
+    circle = [agent]
+    for member in circle:
+        circle += [peer for peer in member.handoffs if peer not in circle]
+    if any(agent in member.handoffs for member in circle):  # its peers must hand work back to the copy
+        copies = {member: member.replace() for member in circle} | {agent: shielded}
+        for member, copy in copies.items():
+            copy.handoffs = [copies[peer] for peer in member.handoffs]
+    return shielded
 
 
 @dataclass(frozen=True)

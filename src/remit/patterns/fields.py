@@ -15,13 +15,29 @@ _DEPTH = 6  # to which types are compared, since they may be recursive
 
 def fields_of(value: Any) -> Json:
     """The named values of an output, or the contract fields of a brief."""
-    plain = to_jsonable_python(value, by_alias=False)
-    named = plain if isinstance(plain, dict) else {}
+    named = plain if isinstance(plain := json_of(value), dict) else {}
     return {name: item for name, item in named.items() if name not in Brief.model_fields}
 
 
 def text_of(output: Any) -> str:
-    return output if isinstance(output, str) else to_json(output).decode()
+    return output if isinstance(output, str) else to_json(json_of(output)).decode()
+
+
+def json_of(value: Any) -> Any:
+    return _in_order(to_jsonable_python(value, by_alias=False), value)
+
+
+def _in_order(plain: Any, value: Any) -> Any:
+    """`plain`, the JSON of `value`, with its sets sorted: a replay in another process must write the same briefs."""
+    if isinstance(plain, list) and isinstance(value, set | frozenset):
+        return sorted(plain, key=repr)
+    if isinstance(plain, list) and isinstance(value, list | tuple) and len(plain) == len(value):
+        return list(map(_in_order, plain, value))
+    if isinstance(plain, dict) and isinstance(value, dict) and len(plain) == len(value):
+        return dict(zip(plain, map(_in_order, plain.values(), value.values()), strict=True))
+    if isinstance(plain, dict):
+        return {name: _in_order(item, getattr(value, name, None)) for name, item in plain.items()}
+    return plain
 
 
 def brief_for(agent: Agent[Any], known: Mapping[str, Any], **common: Any) -> Brief:

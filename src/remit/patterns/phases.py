@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Unpack
 
-from pydantic_core import to_jsonable_python
-
 from remit import Agent, Brief, Done, Outcome, Rejected, Task, UsageError, flow
-from remit.patterns.fields import brief_for, check_contract, fields_of, kinds_given, text_of
+from remit.patterns.fields import brief_for, check_contract, fields_of, json_of, kinds_given, text_of
 from remit.patterns.members import Ending, Options, any_of, as_written, check_members, converse, named
 
 _BEGIN = "The conversation has reached your part. What you reply or ask goes to the user."
@@ -49,7 +47,7 @@ class _Conversation:
     async def turn(self, brief: Brief) -> Outcome:
         stage, outcome = await self._offer(brief)
         while isinstance(outcome, Done) and not isinstance(outcome.output, str):
-            self._keep(stage, to_jsonable_python(outcome.output, by_alias=False))
+            self._keep(stage, json_of(outcome.output))
             if stage is self._agents[-1]:
                 break
             *earlier, stage = self._reached()
