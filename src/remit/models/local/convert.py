@@ -38,7 +38,7 @@ def write_gguf(name: str, fetch: Callable[[str], Path], target: Path) -> None:
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         total = sum(map(math.prod, shapes.values()))
-        with tqdm(desc=f"Converting {name}", total=total, unit=" weights", unit_scale=True) as bar:
+        with tqdm(desc=f"Converting {name}", total=total, unit=" weights", unit_scale=True, disable=None) as bar:
             for key, shape in shapes.items():
                 writer.write_tensor_data(_convert(weights, key, config))
                 bar.update(math.prod(shape))
