@@ -262,10 +262,12 @@ async def test_ticks_do_not_pile_up_behind_an_approval(runtime, serve, caplog):
         await (await runner.dispatcher.connect()).get_schedule_handle(name).delete()
 
 
-async def test_the_namespace_comes_from_temporals_own_settings(runtime, monkeypatch):
-    monkeypatch.setenv("TEMPORAL_NAMESPACE", "nowhere")
-    with pytest.raises(RemitError, match=r"Cannot use Temporal.*nowhere"):
+@pytest.mark.parametrize(("variable", "value"), [("NAMESPACE", "nowhere"), ("TLS", "true"), ("API_KEY", "hunter2")])
+async def test_temporals_own_settings_are_obeyed(runtime, monkeypatch, variable, value):
+    monkeypatch.setenv(f"TEMPORAL_{variable}", value)  # the server has no such namespace, and no TLS, which a key needs
+    with pytest.raises(RemitError, match="Cannot use Temporal") as raised:
         await runtime.run(chat, "Hello")
+    assert "hunter2" not in str(raised.value)
 
 
 async def test_an_unreachable_cluster_is_named_and_nothing_is_stored(tmp_path):
