@@ -83,3 +83,15 @@ def test_cancel_reaches_another_process(remit):
         remit("cancel", "r")
         assert "was cancelled" in running.communicate(timeout=PATIENCE)[1]
         assert running.returncode == 1
+
+
+def test_a_tick_whose_deps_raise_is_not_the_last(monkeypatch, capsys):
+    monkeypatch.setattr(timer, "time", Clock(end=700))
+
+    def tick():
+        raise ConnectionError("the database is down")
+
+    with pytest.raises(KeyboardInterrupt):
+        timer.repeat("*/5 * * * *", tick)
+
+    assert capsys.readouterr().err.count("ConnectionError: the database is down") == 2

@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
+import typer
 from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone
 
 from remit.cli.output import note, when
 from remit.contracts.errors import StoreError, ThreadBusy, UsageError
+from remit.engine.session import describe
 
 _NAP_SECONDS = 10  # the clock is read again this often, since the machine may sleep or have its time set
 
@@ -36,6 +38,10 @@ def repeat(schedule: str, tick: Callable[[], object]) -> None:
             note(f"This tick is skipped. {error}", "yellow")
         except StoreError as error:  # it may be back by the next one
             note(f"Error: {error}", "red")
+        except (UsageError, typer.Exit):
+            raise
+        except Exception as error:  # the app's own `deps`, whose database may be back too
+            note(f"Error: {describe(error)}", "red")
         missed, due = next_tick(schedule, due), next_tick(schedule, max(due, time.time()))
         if missed < due:
             note(f"That tick ran past the one at {when(missed)}, which is skipped.", "yellow")

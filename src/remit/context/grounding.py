@@ -64,7 +64,8 @@ class Sources:
 
     async def holding(self, needle: Needle) -> AsyncIterator[ev.Event]:
         """Each event that supplied the value, newest first."""
-        async for event in self._mentions(needle, ev.Said, ev.Returned, ev.Told, ev.Briefed, ev.Called):
+        kinds = (ev.Said, ev.Returned, ev.Told, ev.Briefed, ev.Called, ev.Configured)
+        async for event in self._mentions(needle, *kinds):
             if await self.supplied(event, needle):
                 yield event
 
@@ -82,6 +83,9 @@ class Sources:
                     return False
                 echoed = event.role != "question" and needle.within((await self.call_of(event))[0].arguments)
                 return not echoed
+            case ev.Configured() if needle.within(event.instructions):
+                # Instructions that are a function may be quoting a brief, which a model wrote.
+                return not await self._model_wrote(needle, before=event.seq)
             case ev.Called() if needle.within(event.call.arguments):
                 # A flow is the application's code, but it may be passing on what a model made up.
                 return not await self._model_wrote(needle, before=event.seq)

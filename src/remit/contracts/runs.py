@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from remit.contracts.brief import Brief
 from remit.contracts.events import Need, Paused, Status
@@ -85,10 +86,10 @@ class Run(Generic[_Output]):
 def _plain(value: Any) -> Any:
     if isinstance(value, Usage):  # in full, so that unknown reads as null
         return msgspec.structs.asdict(value)
-    if isinstance(value, dict):
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {key: _plain(item) for key, item in value.items()}
-    return msgspec.to_builtins(value, enc_hook=_dump_model, str_keys=True)
+    return msgspec.to_builtins(value, enc_hook=_by_pydantic, str_keys=True)
 
 
-def _dump_model(model: BaseModel) -> Any:
-    return model.model_dump(mode="json")
+def _by_pydantic(value: Any) -> Any:
+    return value.model_dump(mode="json") if isinstance(value, BaseModel) else to_jsonable_python(value, fallback=str)

@@ -125,6 +125,7 @@ class Asker:
             seat, choose_cut(seat.task, self.window, room, seat.thread.seq + 1), room=room, tokens_before=size
         )
         await self.prepare()  # there is a past to recall now
+        _pass_on_feedback(seat)
         await seat.thread.flush()
 
     def _density(self, sizes: list[int]) -> float:

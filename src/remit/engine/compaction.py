@@ -45,7 +45,8 @@ async def compact(seat: Seat, cut: Cut, *, room: int, tokens_before: int = 0, wi
         text += "\n" + prompts.YOUR_CHILDREN.format(children=", ".join(children[-max(tokens // 60, 3) :]))
 
     standing = copy.deepcopy(task.standing)
-    standing.pins |= pins
+    # Feedback for one run is in no summary, so it counts as untold and is given again.
+    standing.pins = {id: text for id, text in standing.pins.items() if text} | pins
     tokens_after = cut.tokens + estimate_tokens(text)
     seat.record(
         ev.Compacted(

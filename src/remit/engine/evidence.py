@@ -32,7 +32,8 @@ async def ground(seat: Seat, claims: Claims) -> None:
         return
     await seat.thread.flush()
     setup = seat.task.setup
-    from_application = [setup.instructions if setup else "", seat.thread.run.started.metadata]
+    is_fixed = isinstance(seat.agent.instructions, str)
+    from_application = [setup.instructions if setup and is_fixed else "", seat.thread.run.started.metadata]
     for field, claimed in claims:
         for value in leaves(claimed):
             needle = Needle(value)

@@ -11,9 +11,11 @@ from remit.contracts import events as ev
 from remit.contracts.errors import ToolError
 from remit.contracts.grounded import Claims
 from remit.contracts.outcomes import Done
+from remit.contracts.places import agent_of, parent_of
 from remit.engine.agent import requirements_of
 from remit.engine.evidence import ground, may_read
-from remit.engine.seat import Refusal, Seat
+from remit.engine.flow import Flow
+from remit.engine.seat import Refusal, Seat, TaskFailure
 from remit.engine.session import describe, settled
 from remit.engine.shapes import shape_of
 from remit.tools.calling import call
@@ -33,6 +35,8 @@ async def finish_with_text(seat: Seat, text: str) -> None:
 
 
 async def finish(seat: Seat, slot: Slot) -> None:
+    if _has_unread_news(seat, slot):
+        raise Refusal("skipped", prompts.UNREAD_RESULT)
     await check_required(seat)
     shape, claims = shape_of(seat.agent.gives), Claims()
     arguments = await _forwarding(seat, slot.call.arguments)
@@ -46,7 +50,9 @@ async def finish(seat: Seat, slot: Slot) -> None:
     if _has_newer_message(seat):
         raise Refusal("skipped", prompts.NEWER_MESSAGE)
     seat.answer(slot, prompts.FINISHED)
-    seat.record(ev.Ended(Done(shape.dump(output))))
+    # A model that called this one is shown what is stored, so it must get only what the type lets out.
+    is_for_code = not seat.is_child or isinstance(seat.session.team.get(agent_of(parent_of(seat.task.id))), Flow)
+    seat.record(ev.Ended(Done(shape.dump(output, arguments if is_for_code else None))))
 
 
 async def check_required(seat: Seat) -> None:
@@ -67,8 +73,19 @@ async def _check(seat: Seat, output: Any) -> None:
         verdict = await call(seat.agent.check, output)
     except (ValueError, AssertionError, ToolError) as error:
         verdict = str(error) or False
+    except Exception as error:
+        raise TaskFailure(f"its check raised {describe(error)}") from error
     if verdict is False or (isinstance(verdict, str) and verdict):
         raise Refusal("check", prompts.CHECK_FAILED.format(reason=verdict or "it did not pass its check."))
+
+
+def _has_unread_news(seat: Seat, slot: Slot) -> bool:
+    """Whether the reply that finishes also made a call that failed, or asked what its result could not yet reflect."""
+    reply = next(entry for entry in reversed(seat.task.history) if slot in entry.slots)
+    return any(
+        it.fault not in (None, "skipped") or it.role == "question" or (it.child and it.child.status != "done")
+        for it in reply.results
+    )
 
 
 def _has_newer_message(seat: Seat) -> bool:

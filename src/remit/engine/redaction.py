@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from remit.contracts.brief import Brief
 from remit.contracts.events import Event
 from remit.contracts.policy import Policy
 
@@ -41,7 +42,10 @@ def _changes(struct: Struct, rewrite: Rewrite) -> dict[str, Any]:
         if name in _CONTENT or (name in _HOLDERS and isinstance(value, Struct | tuple)):
             changes[name] = _rewritten(value, rewrite)
         elif name == "brief":
-            changes[name] = _rewritten(value, rewrite, _STRUCTURE)
+            changes[name] = {
+                field: _rewritten(part, rewrite, _STRUCTURE if field in Brief.model_fields else ())
+                for field, part in value.items()
+            }
         elif name == "opaque" and _rewritten(value, rewrite) != value:
             changes[name] = None  # reasoning is signed, so it goes whole or not at all
     return changes

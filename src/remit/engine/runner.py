@@ -66,6 +66,8 @@ class Runner:
                         async with self.writers.hold(name) as thread:
                             if thread.lease.last_run and thread.lease.last_run.id == run_id:
                                 continue
+                            if thread.lease.last_run and order.thread is None:
+                                raise UsageError(f"There is a thread named {name!r}. Give another run_id, or a thread.")
                             await self._make_way(thread, root, order)
                             return await self._begin(thread, root, order, run_id, listener)
                 except _Waiting:
@@ -175,10 +177,10 @@ class Runner:
             return
         await self._load(thread)
         decided = {mail.event.id for mail in thread.lease.mail if isinstance(mail.event, ev.Decided)}
-        if last.status == "failed":
-            await abandon(thread, "the thread has moved on")
-        elif last.root == root.name and (last.status == "running" or decided):
+        if last.status != "failed" and last.root == root.name and (last.status == "running" or decided):
             await self._continue(thread, root, None)  # its writer died, or nobody resumed it after a decision
+        if thread.run.status == "failed":
+            await abandon(thread, "the thread has moved on")
         if thread.run.status in UNFINISHED and order.if_busy == "supersede":
             await self._stop(thread, SUPERSEDED)
         if thread.run.status in UNFINISHED:

@@ -95,8 +95,7 @@ class Shape:
     def from_arguments(self, arguments: Json, claims: Claims) -> Any:
         def parse(given: Json) -> Any:
             claims.clear()
-            value = given.get("result") if self._wrapped else given
-            return self._adapter.validate_json(to_json(value), context=claims)
+            return self._adapter.validate_json(to_json(self._value_in(given)), context=claims)
 
         try:
             return parse(arguments)
@@ -106,13 +105,22 @@ class Shape:
     def validate(self, value: Any) -> Any:
         return self._adapter.validate_python(value)
 
-    def dump(self, value: Any) -> Any:
-        return self._adapter.dump_python(value, mode="json", by_alias=True, round_trip=True)
+    def dump(self, value: Any, arguments: Json | None = None) -> Any:
+        """As JSON to restore it from. Not every type reads back what it writes, and then the model's own is kept."""
+        dumped = self._adapter.dump_python(value, mode="json", by_alias=True, round_trip=True)
+        if arguments is None or self.restore(dumped) == value:
+            return dumped
+        written = (self._value_in(it) for it in (arguments, repair(arguments, self.schema)))
+        return next((it for it in written if self.restore(it) == value), dumped)
 
     def restore(self, stored: Any) -> Any:
         with suppress(Exception):
             return self._adapter.validate_json(to_json(stored))
         return stored
+
+    def _value_in(self, arguments: Json) -> Any:
+        # What is given without its `result` is read as it stands, or an optional output would silently be None.
+        return arguments.get("result", arguments or None) if self._wrapped else arguments
 
 
 shape_of: Callable[[Any], Shape] = lru_cache(maxsize=1024)(Shape)
