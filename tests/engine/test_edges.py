@@ -1,5 +1,6 @@
 """Honest but awkward uses: odd types, clashing names, and one mishap on top of another."""
 
+import asyncio
 import json
 from datetime import date
 from pathlib import Path
@@ -156,3 +157,44 @@ async def test_a_contract_field_is_redacted_whatever_its_name(scripted):
     lead, stored = Lead(source="SECRET", extra={"what": "SECRET", "SECRET": 1}), []
     await runtime.run(Agent("clerk", "File it.", takes=Lead), lead, on_event=stored.append)
     assert "[hidden]" in repr(stored) and "SECRET" not in repr(stored)
+
+
+async def test_superseding_lets_an_idempotent_write_finish(scripted):
+    began = asyncio.Event()
+
+    @tool(effect="idempotent")
+    async def launch() -> str:
+        began.set()
+        await asyncio.sleep(0.3)
+        return "Launched i-1."
+
+    agent = Agent("fleet", "Scale.", tools=[launch])
+    runtime, model = scripted(lambda _: "Enough." if began.is_set() else call("launch"))
+    first = asyncio.create_task(runtime.run(agent, "Tick.", thread="t"))
+    await began.wait()
+    await runtime.run(agent, "Tick.", thread="t", if_busy="supersede")
+    await first
+    assert "Launched i-1." in text_of(model.requests[-1])
+
+
+async def test_an_idempotent_write_that_times_out_is_not_said_to_have_failed(scripted):
+    @tool(effect="idempotent", timeout=0.01)
+    async def launch() -> None:
+        await asyncio.Event().wait()
+
+    runtime, model = scripted([call("launch"), "I will look first."])
+    await runtime.run(Agent("fleet", "Scale.", tools=[launch]), "Tick.")
+    assert "may or may not have taken effect: Timed out" in text_of(model.requests[-1])
+
+
+@pytest.mark.parametrize("keys", ["SECRET-1 " * 6, " ".join(f"SECRET-{n}" for n in range(6))])
+async def test_a_child_that_is_stuck_on_a_private_tool_does_not_quote_it(scripted, keys):
+    @tool(private=True)
+    def vault(key: Grounded[str]) -> str:
+        return "Open."
+
+    guesses = [call("vault", key=key) for key in keys.split()]
+    runtime, model = scripted({"boss": [call("clerk", goal="Open it."), "Sorry."], "clerk": guesses})
+    await runtime.run(Agent("boss", "Delegate.", tools=[Agent("clerk", "Open.", tools=[vault])]), "Go")
+    seen = text_of(model.seen_by("boss")[-1])
+    assert "outcome: failed" in seen and "SECRET" not in seen and "vault" not in seen

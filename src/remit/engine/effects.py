@@ -84,7 +84,7 @@ async def _attempt(seat: Seat, slot: Slot, tool: Tool, keywords: Json) -> None:
     is_write = tool.effect == "write"
     async with seat.session.capacity:
         await seat.check_limits()
-        with seat.session.lanes.writing(seat.task.id) if is_write else nullcontext():
+        with seat.session.lanes.writing(seat.task.id) if tool.effect != "read" else nullcontext():
             seat.record(ev.Started(slot.call.id, tool.effect, private=tool.private), sync=is_write)
             await seat.thread.flush()
             try:
@@ -120,6 +120,8 @@ def _fail(seat: Seat, slot: Slot, tool: Tool, error: Exception, *, timed_out: bo
         logging.getLogger("remit").debug("Tool %s raised.", tool.name, exc_info=error)
         text = str(error) if isinstance(error, ToolError | UnknownOutcome) else describe(error)
     fault = "cancelled" if cancelled else "error"
+    if timed_out and tool.effect == "idempotent":  # a new call has a new key, so it is not safe to just try again
+        text, fault = prompts.EFFECT_UNKNOWN.format(reason=text), "unknown"
     seat.answer(slot, shorten(text, _ERROR_CHARACTERS), tool.effect, fault=fault, private=tool.private)
     if cancelled and seat.is_child:
         raise TaskFailure(f"its tool {tool.name} was cancelled", "cancelled")

@@ -26,10 +26,10 @@ def why_stuck(task: TaskState) -> str | None:
         work = task.this_work()
         for fault, text in faults:
             if why := _sent_back_too_often(work, fault, text):
-                return f"{why}. {shorten(text, 1000)}"
+                return why if _is_private(task.history[-1]) else f"{why}. {shorten(text, 1000)}"
     last = task.history[-_SAME_IN_A_ROW:]
     if len(last) == _SAME_IN_A_ROW and last[0].slots and all(_is_same(last[0], entry) for entry in last[1:]):
-        names = ", ".join(slot.call.name for slot in last[0].slots)
+        names = "its tools" if _is_private(last[0]) else ", ".join(slot.call.name for slot in last[0].slots)
         return f"no progress. It made the same call to {names}, with the same result, {_SAME_IN_A_ROW} times running"
     return None
 
@@ -50,6 +50,11 @@ def _faults(entry: Entry) -> Iterator[tuple[str, str]]:
     for event in (entry.event, *entry.results):
         if isinstance(event, ev.Noted | ev.Returned) and event.fault:
             yield event.fault, event.text
+
+
+def _is_private(entry: Entry) -> bool:
+    """Then a failure's cause may not quote it, since that goes to the task's caller."""
+    return any(result.private for result in entry.results)
 
 
 def _is_all_slips(entry: Entry) -> bool:
