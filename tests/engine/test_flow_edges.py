@@ -64,8 +64,10 @@ async def test_identical_steps_keep_their_results_however_deep_their_branches(sc
     tickets, taken = iter(range(9)), asyncio.Event()
 
     async def ticket():
+        number = next(tickets)
         taken.set()
-        return next(tickets)
+        await asyncio.sleep(0.02)
+        return number
 
     async def nested(depth, work):
         return (await asyncio.gather(nested(depth - 1, work)))[0] if depth else await work

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from pydantic import BaseModel
 
@@ -124,3 +126,23 @@ async def test_the_planner_may_have_peers_that_hand_work_back(scripted):
         voice=["{{plan}}"],
     )
     assert (await runtime.run(dialogue(front, voice, scribe), "A kettle")).output == "It is on order."
+
+
+@pytest.mark.parametrize("cut_short", ["planner", "voice"])
+async def test_a_write_is_remembered_though_its_turn_was_cancelled(scripted, cut_short):
+    reached = asyncio.Event()
+
+    async def stall(request):
+        reached.set()
+        await asyncio.Future()
+
+    plan, said = (stall, []) if cut_short == "planner" else ("Reserved.", [stall])
+    runtime, model = scripted(
+        scribe=[noted("a kettle")] * 2, planner=[call("reserve", sku="SKU-4471"), plan, "Yes."], voice=[*said, "Yes!"]
+    )
+    first = asyncio.create_task(runtime.run(shop, "Reserve one", thread="t", run_id="first"))
+    await reached.wait()
+    await runtime.cancel("first")
+    assert (await first).status == "cancelled"
+    await runtime.run(shop, "Did that work?", thread="t")
+    assert text_of(model.seen_by("planner")[-1]).count("RS-3318") == 1

@@ -67,14 +67,16 @@ def _steps(entry: Entry) -> Iterator[Step]:
 
 def _call_steps(slot: Slot, reason: str) -> Iterator[Step]:
     result = slot.result
-    if result is None or result.private or result.role == "control" or result.fault not in _WORTH_TELLING:
+    if result is None or result.private or result.role == "control":
+        return
+    child = result.child
+    if result.fault not in _WORTH_TELLING and not (child and child.writes):  # a cancelled child's writes still stand
         return
     if result.role == "question":
         if result.fault is None:
             yield Spoke(slot.call.arguments["question"])
             yield Heard(result.text, result.ref)
         return
-    child = result.child
     yield Did(
         result.tool,
         {name: value for name, value in slot.call.arguments.items() if not (child and name in _BACKGROUND)},

@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from remit.context.ledger import Ledger
 from remit.context.memory import Cut
-from remit.context.past import answer_fact
+from remit.context.past import answer_fact, steps_of
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
 from remit.contracts.outcomes import Done, Failed, Question, Rejected
@@ -24,6 +25,7 @@ from remit.engine.task import Task
 from remit.tools.schemas import explain
 
 _LONGEST_HISTORY = 64  # entries, beyond which earlier turns are folded so that opening the thread stays quick
+_WRITES_TOLD = 10
 
 
 async def run_flow(seat: Seat, flow: Flow[Any]) -> None:
@@ -75,13 +77,18 @@ async def _ungrouped(work: Awaitable[Any]) -> Any:
 
 
 def _brief(seat: Seat, opening: ev.Event) -> Brief:
-    """What the flow is called with. A user's message comes under the contract that the flow was last given."""
+    """What the flow is called with.
+
+    A user's message comes under the contract that the flow was last given, and with the latest writes of its earlier
+    turns, since a turn that was cut short left nothing in `task.state`.
+    """
     if not isinstance(opening, ev.Said):
         return seat.brief or Brief()
     earlier = seat.task.standing.brief or {}
     contract = {name: earlier[name] for name in contract_fields(seat.agent.takes) if name in earlier}
     said = {"goal": opening.text, "request": opening.text, "attachments": opening.attachments}
-    return restore_brief(seat.agent.takes, contract | said)
+    writes = Ledger(steps_of(seat.task, before=opening.seq)).writes[-_WRITES_TOLD:]
+    return restore_brief(seat.agent.takes, contract | said).model_copy(update={"actions": tuple(writes)})
 
 
 def _outcome(seat: Seat, result: Any) -> Done[Any] | Rejected | Failed:

@@ -93,8 +93,7 @@ class Replay:
         body.add_done_callback(lambda _: self._changed.set())
         try:
             while self.seat.task.working and not body.done():
-                self._tend()
-                await self._deliver_or_wait()
+                await self._advance()
             if self._expected:
                 raise Mismatch(f"it ended without calling {_shown(self._next_expected.call)}")
             if _is_resumable_failure(body):
@@ -110,11 +109,32 @@ class Replay:
     def _next_expected(self) -> ev.Called:
         return next(iter(self._expected.values()))
 
+    async def _advance(self) -> None:
+        """The flow hears of all that has happened before any more of its calls start."""
+        if self._mismatch:
+            raise Mismatch(self._mismatch)
+        if self._due and self._is_next(self._due[0]):
+            await self._deliver(self._due.popleft())
+            return
+        self._tend()
+        if self._expected and self._awaited:
+            await self._wait_for_expected()
+        else:
+            await self._lanes.idly(self._changed.wait())
+
+    def _is_next(self, result: ev.Returned) -> bool:
+        """Whether the flow has asked for it, and has made every call that it had made before it got it."""
+        return result.call in self._awaited and not (self._expected and self._next_expected.seq < result.seq)
+
+    async def _deliver(self, result: ev.Returned) -> None:
+        if not (future := self._awaited.pop(result.call)).done():
+            future.set_result(result)
+        for _ in range(_TURNS_BETWEEN_RESULTS):
+            await asyncio.sleep(0)
+
     def _tend(self) -> None:
         """Clear away the lanes that have ended, and start those that may start."""
         self._changed.clear()
-        if self._mismatch:
-            raise Mismatch(self._mismatch)
         for lanes in (self._running, self._stopping):
             for id in [id for id, lane in lanes.items() if lane.done()]:
                 if not ((lane := lanes.pop(id)).cancelled() and id in self._unwanted):
@@ -140,22 +160,6 @@ class Replay:
         for id, asked in sorted(self._held.items(), key=lambda held: held[1].alone):
             if not (asked.alone and (self._running or self._stopping)):
                 self._running[id] = self._spawn(self._perform, self.seat.task.open[id], self._held.pop(id).perform)
-
-    async def _deliver_or_wait(self) -> None:
-        if self._due and self._is_next(self._due[0]):
-            result = self._due.popleft()
-            if not (future := self._awaited.pop(result.call)).done():
-                future.set_result(result)
-            for _ in range(_TURNS_BETWEEN_RESULTS):
-                await asyncio.sleep(0)
-        elif self._expected and self._awaited:
-            await self._wait_for_expected()
-        else:
-            await self._lanes.idly(self._changed.wait())
-
-    def _is_next(self, result: ev.Returned) -> bool:
-        """Whether the flow has asked for it, and has made every call that it had made before it got it."""
-        return result.call in self._awaited and not (self._expected and self._next_expected.seq < result.seq)
 
     async def _wait_for_expected(self) -> None:
         expected, new = self._next_expected, self._new_calls()

@@ -1,11 +1,12 @@
 """`dialogue`: one agent remembers, one acts, and one speaks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
 from remit import Agent, Brief, Done, Outcome, Question, Task, UsageError, flow
-from remit.patterns.fields import brief_for, check_contract, fields_of, kinds_given, text_of
+from remit.patterns.fields import Json, brief_for, check_contract, fields_of, kinds_given, text_of
 from remit.patterns.members import Ending, Options, as_written, check_members, converse, named, settle
 
 _VERBATIM = "{{plan}}"
@@ -91,8 +92,10 @@ class _Roles:
 
     async def _plan(self, task: Task, brief: Brief, memory: Any) -> Outcome:
         """A fresh planner for each message, unless one is waiting for it as an answer."""
-        state, writes = task.state, task.state.setdefault("writes", [])
-        facts = [f"Memory of the conversation: {text_of(memory)}", *(f"Done already: {write}" for write in writes)]
+        state = task.state
+        _note_writes(state, brief.actions)  # among them those of a turn that was cut short
+        done = [f"Done already: {write}" for write in state["writes"].values()]
+        facts = [f"Memory of the conversation: {text_of(memory)}", *done]
         if reply := state.get("reply"):
             facts.append(f"The user was last told: {reply.replace(_VERBATIM, state['plan'])}")
         work = brief_for(self.planner, fields_of(memory), **as_written(task, brief, *facts))
@@ -101,9 +104,7 @@ class _Roles:
             child = await task.child(planner, waiting).send(work)
         else:
             child = await task.delegate(planner, work)
-        # Whether something was done must not rest on what the scribe chose to note.
-        writes += [f"{it.tool} {text_of(it.arguments)} gave {text_of(it.result)}" for it in child.writes]
-        del writes[:-_WRITES_KEPT]
+        _note_writes(state, child.writes)
         if isinstance(child.outcome, Question):
             state["waiting"] = child.id
         assert child.outcome
@@ -112,6 +113,13 @@ class _Roles:
     async def _consult(self, task: Task, agent: Agent[Any], *parts: tuple[str, str | None], order: str) -> Ending:
         lines = [f"{label}: {_indented(text)}" for label, text in parts if text]
         return await settle(task, await task.delegate(agent, "\n".join([*lines, order])))
+
+
+def _note_writes(state: Json, actions: Sequence[Any]) -> None:
+    """Keep the latest, by their references. Whether something was done must not rest on what the scribe noted."""
+    new = [it for it in actions if it.write and it.ref and not it.span]
+    writes = {it.ref: f"{it.tool} {text_of(it.arguments)} gave {it.result}" for it in new} | state.get("writes", {})
+    state["writes"] = {ref: writes[ref] for ref in sorted(writes, key=lambda ref: (len(ref), ref))[-_WRITES_KEPT:]}
 
 
 def _indented(text: str) -> str:
