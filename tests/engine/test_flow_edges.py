@@ -228,3 +228,13 @@ async def test_fork_that_asks_keeps_its_own_goal_and_the_shared_context(scripted
     runtime, model = scripted(["Ready.", call("ask", question="Colour?"), "Written."])
     await runtime.run(fan, "Go")
     assert text_of(model.requests[2]).startswith(text_of(model.requests[1]))
+
+
+async def test_outage_while_onboarding_is_resumed_and_then_forked(scripted):
+    @flow
+    async def fan(task, brief):
+        return [fork.output for fork in await (await task.delegate(worker, "Learn")).fork(["The kettle"])]
+
+    runtime, _ = scripted([ModelError("503", "unavailable"), "Ready.", "It boils."])
+    run = await runtime.run(fan, "Go")
+    assert run.status == "failed" and (await runtime.resume(fan, run.id)).output == ["It boils."]

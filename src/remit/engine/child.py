@@ -92,6 +92,8 @@ class Child(Generic[Output]):
 
     async def fork(self, goals: Iterable[str]) -> list[Self]:
         """One worker for each goal, each starting with all that this child knows. Waits for their outcomes."""
+        if isinstance(self.outcome, Failed):  # passed on as it is, so that an outage can be resumed
+            raise NoOutput(self._agent.name, self.outcome)
         goals = [goals] if isinstance(goals, str) else goals
         calls = [self._name({"goal": well_formed(goal), "fork_of": self.id}) for goal in goals]
         fan = Fan(self._seat, self._agent)

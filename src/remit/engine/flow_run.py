@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from remit.context.ledger import Ledger
 from remit.context.memory import Cut
 from remit.context.past import answer_fact, steps_of
+from remit.context.steps import Did, Summary
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
 from remit.contracts.outcomes import Done, Failed, Question, Rejected
@@ -87,7 +88,8 @@ def _brief(seat: Seat, opening: ev.Event) -> Brief:
     earlier = seat.task.standing.brief or {}
     contract = {name: earlier[name] for name in contract_fields(seat.agent.takes) if name in earlier}
     said = {"goal": opening.text, "request": opening.text, "attachments": opening.attachments}
-    writes = Ledger(steps_of(seat.task, before=opening.seq)).writes[-_WRITES_TOLD:]
+    own = [step for step in steps_of(seat.task, before=opening.seq) if isinstance(step, Did | Summary)]
+    writes = Ledger(own).writes[-_WRITES_TOLD:]
     return restore_brief(seat.agent.takes, contract | said).model_copy(update={"actions": tuple(writes)})
 
 
