@@ -128,6 +128,21 @@ async def test_childs_write_in_flight_finishes_and_its_next_never_starts(scripte
     assert (slow.calls, ended[:2], run.output) == (1, [None, "skipped"], ["finished slowly"] * cancels)
 
 
+async def test_child_stuck_in_a_write_can_still_be_cancelled(scripted, monkeypatch):
+    monkeypatch.setattr("remit.engine.lanes._GRACE_SECONDS", 0.01)
+    slow, ended = Slow(), []
+
+    @flow
+    async def lead(task, brief):
+        child = task.start(Agent("writer", "", tools=[slow.tool]), "Write")
+        await slow.entered.wait()
+        return (await child.cancel()).outcome.kind
+
+    runtime, _ = scripted([call("slow")])
+    run = await runtime.run(lead, "Go", on_event=lambda it: it.kind == "returned" and ended.append(it.fault))
+    assert (run.output, ended) == ("cancelled", ["unknown", "cancelled"])
+
+
 async def test_child_cancelled_at_once_never_starts(scripted):
     @flow
     async def lead(task, brief):

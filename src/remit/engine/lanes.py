@@ -11,6 +11,7 @@ Job = Callable[[], Awaitable[object]]
 
 # Handing over between strands takes a few turns of the event loop, during which none of them counts as working.
 _QUIET_TURNS = 64
+_GRACE_SECONDS = 2.0
 
 
 class Lanes:
@@ -76,12 +77,17 @@ class Lanes:
         """The writes in flight, which had better not be interrupted."""
         return [done for done, writer in self._writes.items() if within is None or is_within(writer, within)]
 
-    async def stop_gently(self, lanes: Collection[asyncio.Task[Any]], task: str) -> None:
-        """Stop the lanes of a task and all below it, once their writes have finished. They begin nothing meanwhile."""
+    async def stop_gently(self, lanes: Collection[asyncio.Task[Any]], task: str, *, flow: str) -> None:
+        """Stop the lanes of a task and all below it. They begin nothing meanwhile.
+
+        The flow's own writes finish first. Those of its children get a moment, or a slow one could not be cancelled.
+        """
         self._stopping.append(task)
         try:
-            while writes := self.writes(task):
-                await asyncio.wait(writes)
+            if writes := self.writes(task):
+                await asyncio.wait(writes, timeout=_GRACE_SECONDS)
+            if own := [done for done in self.writes(task) if self._writes[done] == flow]:
+                await asyncio.wait(own)
             await stop(lanes)
         finally:
             self._stopping.remove(task)

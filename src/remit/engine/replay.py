@@ -98,7 +98,7 @@ class Replay:
                 raise Mismatch(f"it ended without calling {_shown(self._next_expected.call)}")
             if _is_resumable_failure(body):
                 await self._let_calls_finish()
-            await self._lanes.stop_gently(self._running.values(), self.seat.task.id)
+            await self._lanes.stop_gently(self._running.values(), self.seat.task.id, flow=self.seat.task.id)
         finally:
             self._is_over = True
             for result in self._awaited.values():
@@ -198,7 +198,7 @@ class Replay:
         task, lane = self.seat.task, self._running.get(id)
         started = task.open[id].started if id in task.open else None
         if lane:
-            await (self._lanes.stop_gently([lane], started.children[0]) if started else stop([lane]))
+            await (self._lanes.stop_gently([lane], started.children[0], flow=task.id) if started else stop([lane]))
         if slot := task.open.get(id):
             await abandon_call(self.seat.thread, task, slot, "cancelled by its caller")
             assert slot.result
