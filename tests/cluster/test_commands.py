@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from datetime import UTC, datetime
+from itertools import islice
 
 import httpx
 import pytest
@@ -45,6 +46,7 @@ def test_a_run_from_start_to_deletion(remit, fleet, temporal):
     queued = remit("run", SHOP, "order-2", "--thread", "t", "--if-busy", "queue", "--detach", *cluster).strip()
     assert queued in remit("runs")
     assert "has not begun" in remit("trace", queued, code=2)
+    assert first in remit("trace")
     remit("stats")
     remit("cancel", queued)
     assert "cancelled in the queue" in remit("resume", SHOP, queued, *cluster, code=1)
@@ -68,7 +70,9 @@ def test_the_http_api_sends_runs_to_the_workers(fleet, runtime):
         queued = client.post("/runs", json={"input": "order-1", "thread": "t", "if_busy": "queue"}).json()["id"]
         assert client.get(f"/runs/{queued}").json()["status"] == "running"
         assert client.get("/threads/t").is_success
-        assert client.post(f"/runs/{queued}/cancel").json()["status"] == "cancelled"
+        with client.stream("GET", f"/runs/{queued}/events") as events:
+            assert client.post(f"/runs/{queued}/cancel").json()["status"] == "cancelled"
+            assert list(islice(events.iter_lines(), 1)) == []  # it closes, rather than say that it is waiting
 
         [request] = client.get("/pending").json()["items"]
         run = client.post(f"/pending/{request['id']}/approve", json={"wait": True}).json()["run"]

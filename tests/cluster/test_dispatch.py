@@ -8,6 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from remit import Agent, Attachment, Brief, Limits, Policy, Runtime, tool
+from remit.cluster.workflows import TickWorkflow
 from remit.contracts.errors import ModelError, RemitError, ThreadBusy, UsageError
 from remit.runtime import journal_of, runner_of
 from remit.testing import ScriptedModel, call, text_of
@@ -125,6 +126,17 @@ async def test_a_newer_message_supersedes_what_waits_and_what_is_queued(runtime,
     assert await runtime.pending() == []
 
 
+async def test_a_run_id_does_not_continue_the_thread_that_has_its_name(runtime):
+    first = await submit(runtime, chat, "My secret", thread="42")
+    await runtime.cancel(first)
+    with pytest.raises(UsageError, match="thread named '42'"):
+        await submit(runtime, chat, "Hello", run_id="42")
+    assert [row.id for row in await journal_of(runtime).runs()] == [first]
+
+    assert await submit(runtime, chat, "Hello", run_id="42", thread="42") == "42"
+    assert await asyncio.gather(*(submit(runtime, chat, "Hello", run_id="43") for _ in range(3))) == ["43"] * 3
+
+
 async def test_cancellation_reaches_the_worker(runtime, serve):
     began, interrupted = asyncio.Event(), asyncio.Event()
 
@@ -150,6 +162,34 @@ async def test_a_run_that_failed_on_an_outage_goes_on_when_asked(runtime, serve)
     run = await runtime.run(chat, "Hello")
     assert run.status == "failed"
     assert (await runtime.resume(chat, run.id)).output == "Back."
+
+
+async def test_a_failed_run_goes_on_though_whoever_resumed_it_dies_at_once(runtime, serve, monkeypatch):
+    await serve(chat, model=ScriptedModel([ModelError("down", "unavailable"), "Back."]))
+    run = await runtime.run(chat, "Hello")
+    revive = runner_of(runtime)._revive
+
+    async def revive_and_die(*arguments):
+        await histories(runtime, chat)  # so that no earlier wake can stand in for its own
+        await revive(*arguments)
+        raise SystemError
+
+    monkeypatch.setattr(runner_of(runtime), "_revive", revive_and_die)
+    with pytest.raises(SystemError):
+        await runtime.resume(chat, run.id)
+    await status_becomes(runtime, run.id, "done")
+
+
+async def test_a_run_that_cannot_begin_leaves_the_thread_with_its_agent(runtime, serve):
+    triage = Agent("triage", "Route.", handoffs=[chat])
+    model = ScriptedModel({"triage": [call("handoff_to_chat", reason="Small talk."), "Mine."], "chat": echo})
+    await serve(triage, model=model, deps=lambda it: it["user"])
+    await runtime.run(triage, "Hello", thread="t", metadata={"user": "ana"})
+
+    failed = await runtime.run(triage, "Who am I?", thread="t", metadata={"name": "ana"})
+
+    assert (failed.status, failed.metadata) == ("failed", {"name": "ana"})
+    assert (await runtime.run(triage, "Again", thread="t", metadata={"user": "ana"})).agent == "chat"
 
 
 async def test_what_a_worker_cannot_do_ends_in_a_status(runtime, serve):
@@ -192,6 +232,12 @@ async def test_the_policy_sees_an_input_whole_and_the_queue_keeps_it_redacted(po
 async def test_a_workers_policy_checks_what_the_sender_did_not(runtime, serve):
     await serve(chat, model=ScriptedModel(echo), policy=Careful())
     assert (await runtime.run(chat, "top hunter2")).status == "rejected"
+
+
+async def test_a_senders_policy_that_checks_no_input_leaves_that_to_the_workers(postgres, temporal, serve):
+    await serve(chat, model=ScriptedModel(echo), policy=Careful())
+    async with Runtime(postgres, cluster=temporal, policy=Policy()) as runtime:
+        assert (await runtime.run(chat, "top hunter2")).status == "rejected"
 
 
 async def histories(runtime, root):
@@ -247,6 +293,28 @@ async def test_a_schedule_starts_runs_until_its_thread_is_deleted(runtime, serve
 
     await journal.erase(await journal.claim("t", force=True))
     await eventually(is_gone)
+
+
+async def test_a_schedule_that_is_refused_leaves_the_last_one_as_it_was(runtime, serve):
+    runner, journal = runner_of(runtime), journal_of(runtime)
+    await serve(chat, model=ScriptedModel(echo))
+    name = await runner.schedule(chat, runtime._order("kept", {"thread": "t"}), "0 0 1 1 *", "UTC")
+    with pytest.raises(UsageError, match="did not take the schedule"):
+        await runner.schedule(chat, runtime._order("refused", {"thread": "t"}), "0 0 L * *", "UTC")
+
+    schedule = (await runner.dispatcher.connect()).get_schedule_handle(name)
+    await schedule.trigger()
+    [row] = await eventually(lambda: journal.runs(thread="t"))
+    await schedule.delete()
+    assert row.input == "kept"
+
+
+async def test_a_tick_ends_though_both_its_thread_and_its_schedule_are_gone(runtime, serve):
+    await serve(chat, model=ScriptedModel(echo))
+    temporal = runner_of(runtime).dispatcher
+    client, queue = await temporal.connect(), temporal.task_queue(chat.name)
+    async with asyncio.timeout(30):
+        await client.execute_workflow(TickWorkflow.run, "gone", id=queue, task_queue=queue)
 
 
 async def test_ticks_do_not_pile_up_behind_an_approval(runtime, serve, caplog):

@@ -95,7 +95,14 @@ def test_a_path_that_cannot_be_a_store(tmp_path, name, cause):
 
 
 @pytest.mark.parametrize(
-    "url", ["mysql://ana:hunter2@{}/x", "postgresql://ana:hunter2@{}/x", "postgres://:hunter2%@{}"]
+    "url",
+    [
+        "mysql://ana:hunter2@{}/x",
+        "postgresql://ana:hunter2@{}/x",
+        "postgres://:hunter2%@{}",
+        "postgresql://127.0.0.1:a/hunter2@{}/x",
+        "postgresql://ana:a@127.0.0.1:hunter2@{}/x",
+    ],
 )
 def test_a_bad_url_is_explained_without_its_password(url):
     pytest.importorskip("psycopg")

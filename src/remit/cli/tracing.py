@@ -77,8 +77,8 @@ def trace(
 
 async def find_trace(journal: Journal, run: str) -> Trace:
     if run == "last":
-        if not (latest := await journal.runs(limit=1)):
-            raise NotFound("There are no runs in this store.")
+        if not (latest := await journal.runs(begun_only=True, limit=1)):
+            raise NotFound("There are no runs in this store, or none has begun.")
         run = latest[0].id
     return await load_trace(journal, run)
 

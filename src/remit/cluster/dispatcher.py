@@ -55,7 +55,7 @@ class Temporal:
         return bool(wakes)
 
     async def schedule(self, root: str, id: str, cron: str, zone: str) -> str:
-        client, name = await self.connect(), self.schedule_name(id)
+        client, name = await self.connect(), self._schedule_name(id)
         action = temporal.ScheduleActionStartWorkflow(TickWorkflow.run, id, id=name, task_queue=self.task_queue(root))
         # Temporal skips a tick while the last has not reached a worker, so an outage leaves no backlog.
         policy = temporal.SchedulePolicy(catchup_window=timedelta(minutes=1))
@@ -71,7 +71,14 @@ class Temporal:
             raise kind(f"Temporal did not take the schedule {cron!r}: {error}") from error
         return name
 
-    def schedule_name(self, id: str) -> str:
+    async def unschedule(self, id: str) -> None:
+        try:
+            await (await self.connect()).get_schedule_handle(self._schedule_name(id)).delete()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+
+    def _schedule_name(self, id: str) -> str:
         return f"remit-{self._store}-{id}"
 
     async def _signal(self, wake: Wake) -> bool:

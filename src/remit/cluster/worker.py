@@ -153,8 +153,7 @@ class Worker:
     async def _start_scheduled(self, schedule_id: str, run_id: str) -> None:
         kept = await self._runner.journal.queue.scheduled_order(schedule_id)
         if kept is None:  # its thread has been deleted
-            client = await self._temporal.connect()
-            await client.get_schedule_handle(self._temporal.schedule_name(schedule_id)).delete()
+            await self._temporal.unschedule(schedule_id)
             return
         order = unpack(kept, self._root)
         latest = await self._runner.journal.runs(thread=order.thread, limit=2) if order.thread else []

@@ -9,7 +9,7 @@ from remit.contracts.outcomes import Failed
 from remit.contracts.places import root_task
 from remit.contracts.runs import UNFINISHED
 from remit.engine.agent import AnyAgent
-from remit.engine.orders import unpack
+from remit.engine.orders import metadata_of, unpack
 from remit.engine.runner import Runner
 from remit.engine.session import PUT_DOWN, describe
 from remit.engine.supervisor import Supervisor
@@ -53,6 +53,7 @@ class AdvancingRunner(Runner):
             thread.record(ev.RunResumed(), thread.run.holder)
             await Supervisor(thread).finish(Failed(cause, "mismatch", thread.run.holder))
         else:
-            listed = await self.journal.run(turn.run_id)
-            thread.begin(ev.RunStarted(root.name, listed.input), turn.run_id, root_task(root.name))
+            listed, last = await self.journal.run(turn.run_id), thread.lease.last_run
+            started = ev.RunStarted(root.name, listed.input, metadata_of(turn.order) if turn.order else {})
+            thread.begin(started, turn.run_id, last.task if last else root_task(root.name))
             await Supervisor(thread).finish(Failed(cause, "error", thread.run.holder))

@@ -9,6 +9,7 @@ from remit.contracts import events as ev
 from remit.contracts.context import Context
 from remit.contracts.errors import ThreadBusy, UsageError
 from remit.contracts.places import root_task
+from remit.contracts.policy import Policy
 from remit.contracts.runs import UNFINISHED, Run
 from remit.contracts.text import fingerprint
 from remit.engine.advancing import AdvancingRunner
@@ -73,6 +74,7 @@ class ClusterRunner(AdvancingRunner):
         is_new = await self.journal.queue.add(
             started,
             pack(order, root, self.redact),
+            opens_thread=order.thread is None,
             may_wait=order.if_busy != "error",
             supersede=SUPERSEDED if order.if_busy == "supersede" else None,
         )
@@ -92,8 +94,12 @@ class ClusterRunner(AdvancingRunner):
             raise UsageError(f"The input was refused by policy: {order.refusal}")
         order.is_screened = False  # the policy may think otherwise when the time comes
         id = fingerprint(root.name, order.thread or [order.text])[:16]
-        await self.journal.queue.keep_schedule(id, order.thread, pack(order, root, self.redact))
-        return await self.dispatcher.schedule(root.name, id, cron, zone)
+        queue, packed = self.journal.queue, pack(order, root, self.redact)
+        if await queue.scheduled_order(id) is None:  # a tick that found no order would end its schedule
+            await queue.keep_schedule(id, order.thread, packed)
+        name = await self.dispatcher.schedule(root.name, id, cron, zone)
+        await queue.keep_schedule(id, order.thread, packed)  # only now, so that one which is refused replaces nothing
+        return name
 
     async def _prepare(self, root: AnyAgent) -> None:
         team_of(root)
@@ -104,7 +110,7 @@ class ClusterRunner(AdvancingRunner):
         """Check the input here, where it has not been redacted yet, and where a mistake can still be raised."""
         is_first = not (order.thread and await self.journal.runs(thread=order.thread, limit=1))
         check_input_fits(root, order, is_first=is_first)
-        if self.policy:
+        if self.policy and getattr(self.policy.check_input, "__func__", None) is not Policy.check_input:
             deps = await settled(self.deps(order.metadata)) if self.deps else None
             thread = order.thread or run_id
             context = Context(deps=deps, metadata=order.metadata, run_id=run_id, thread=thread, path=(root.name,))

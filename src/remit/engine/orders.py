@@ -51,6 +51,11 @@ def pack(order: Order, root: AnyAgent, redact: Rewrite | None) -> str:
     return msgspec.json.encode(kept).decode()
 
 
+def metadata_of(data: str) -> Json:
+    """It can be read even of an order that no longer fits its team."""
+    return msgspec.json.decode(data, type=_Kept).metadata
+
+
 def unpack(data: str, root: AnyAgent) -> Order:
     kept = msgspec.json.decode(data, type=_Kept)
     contracts = [peer.takes for name, peer in peers_of(root).items() if name in kept.fits and peer.takes is not Brief]

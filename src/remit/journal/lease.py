@@ -8,7 +8,7 @@ from typing import NamedTuple
 from remit.contracts import events as ev
 from remit.contracts.errors import StoreError, ThreadBusy
 from remit.journal.database import Connection, Database
-from remit.journal.rows import RunRow, select_runs, wake_next, without_kind
+from remit.journal.rows import RunRow, select_runs, wake_next, wake_run, without_kind
 
 _LESSONS_IN_A_THREAD = 64
 _STALL_SECONDS = 1.0  # well under the time that a takeover needs
@@ -146,6 +146,8 @@ class Lease:
                 connection.execute(
                     "UPDATE runs SET status = 'running', stopped = NULL, last_seq = NULL WHERE number = ?", (self._run,)
                 )
+                if self.last_run and self.last_run.status == "failed":  # so no worker has it
+                    wake_run(connection, event.run_id)
             case ev.RunStopped(usage=usage):
                 spent = usage.total_tokens, usage.cost
                 connection.execute(

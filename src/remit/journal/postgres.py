@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -37,10 +38,7 @@ class Postgres:
     is_shared = True
 
     def __init__(self, url: str) -> None:
-        try:
-            given = conninfo_to_dict(url)
-        except psycopg.Error:  # its message would quote the password
-            raise StoreError("The store's URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/NAME.") from None
+        given = _settings_in(url)
         self._name = f"postgresql://{given.get('host', '')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self._writer = f"remit-{secrets.token_hex(8)}"
         settings: dict[str, Any] = _SOCKET | given
@@ -155,6 +153,17 @@ class _Portable:
         # Not psycopg's pipeline: a process that froze in one would never count as idle, and would keep its locks.
         for values in parameters:
             self.execute(sql, values)
+
+
+def _settings_in(url: str) -> dict[str, Any]:
+    """libpq's messages would quote the password, and it takes what follows a bare @ or / in one for the address."""
+    if not re.match(r"\w+://[^@/]*[@/][^@?]*@", url):
+        with suppress(psycopg.Error):
+            return conninfo_to_dict(url)
+    raise StoreError(
+        "The store's URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+        "with %40, %2F and %25 for any @, / and % in the password."
+    )
 
 
 @lru_cache(maxsize=256)

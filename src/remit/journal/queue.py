@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from remit.contracts import events as ev
-from remit.contracts.errors import ThreadBusy
+from remit.contracts.errors import ThreadBusy, UsageError
 from remit.journal.database import Connection, Database
 from remit.journal.inbox import deposit, lock_thread
 from remit.journal.rows import wake_next, wake_run
@@ -49,7 +49,13 @@ class Queue:
         self._database = database
 
     async def add(
-        self, started: ev.RunStarted, order: str, *, may_wait: bool, supersede: ev.CancelRequested | None = None
+        self,
+        started: ev.RunStarted,
+        order: str,
+        *,
+        opens_thread: bool,
+        may_wait: bool,
+        supersede: ev.CancelRequested | None = None,
     ) -> bool:
         """List a run that has no events yet, behind those on its thread. False if its id is taken."""
 
@@ -62,6 +68,9 @@ class Queue:
             ).fetchall()
             if not created:
                 return False
+            other = "SELECT 1 FROM runs WHERE thread = ? AND id <> ? LIMIT 1"
+            if opens_thread and connection.execute(other, (thread, started.run_id)).fetchone():
+                raise UsageError(f"There is a thread named {started.thread!r}. Give another run_id, or a thread.")
             unfinished = f"SELECT id, status FROM runs WHERE thread = ? AND id <> ? AND {_IN_TURN}"
             ahead = connection.execute(unfinished, (thread, started.run_id)).fetchall()
             if ahead and not may_wait:

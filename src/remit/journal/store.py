@@ -44,6 +44,7 @@ class Journal:
         status: str | None = None,
         root: str | None = None,
         containing: str | None = None,
+        begun_only: bool = False,
         before: int = _END,
         limit: int = 50,
     ) -> list[RunRow]:
@@ -54,6 +55,7 @@ class Journal:
                 "t.name = ?": thread,
                 "r.status = ?": status,
                 "r.root = ?": root,
+                "r.first_seq > ?": 0 if begun_only else None,
                 "lower(r.input) LIKE lower(?) ESCAPE '!'": containing and like(containing),
             }
         )
