@@ -226,3 +226,35 @@ def test_it_works_mounted_in_another_app(connect, shop, runtime):
     assert "/runs/{run_id}/events" in client.get("/agents/openapi.json").json()["paths"]
     run = client.post("/agents/runs", json=TWICE, headers={"Authorization": "Bearer s3"}).json()
     assert run["status"] == "waiting"
+
+
+def test_deciding_one_page_of_requests_skips_none_of_the_next(client):
+    asked = [client.post("/runs", json=TWICE).json()["pending"][0]["id"] for _ in range(5)]
+    decided, params = [], {"limit": 2}
+    while True:
+        page = client.get("/pending", params=params).json()
+        decided += [client.post(f"/pending/{it['id']}/deny").json()["request"]["id"] for it in page["items"]]
+        if not page["next"]:
+            break
+        params["cursor"] = page["next"]
+    assert decided == asked
+    assert client.get("/pending", params={"cursor": "2"}).status_code == 422
+
+
+def test_a_stream_that_starts_past_the_last_event_closes_when_the_run_ends(client):
+    run = client.post("/runs", json=TWICE).json()
+    with client.stream("GET", f"/runs/{run['id']}/events", params={"after": 999}, timeout=10) as response:
+        client.post(f"/runs/{run['id']}/cancel")
+        assert list(events_in(response)) == []
+
+
+@pytest.mark.parametrize(("data", "status"), [("aG\nk=\n", 200), ("data:text/plain;base64,aGk=", 422), ("!!", 422)])
+def test_an_attachment_that_is_not_base64_is_refused_rather_than_garbled(client, data, status):
+    turn = {"input": "Look", "attachments": [{"media_type": "text/plain", "data": data}]}
+    assert client.post("/threads/t", json=turn).status_code == status
+
+
+def test_feedback_with_half_a_surrogate_pair_is_acknowledged(client):
+    body = rb'{"thread": "t", "text": "Cut off \ud83d"}'
+    told = client.post("/feedback", content=body, headers={"Content-Type": "application/json"})
+    assert client.get("/threads/t").json()["feedback"] == [told.json()]

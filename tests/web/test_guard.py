@@ -60,3 +60,8 @@ def test_a_body_is_capped_with_or_without_a_declared_length(shop, runtime):
     client, large = TestClient(create_app(shop.agent, runtime)), b" " * (MAX_BODY_BYTES + 1)
     assert client.post("/runs", content=large).status_code == 413
     assert client.post("/runs", content=iter([large])).status_code == 413
+
+
+@pytest.mark.parametrize("name", ["127.0.0.1", "localhost"])
+def test_another_port_of_the_address_that_is_served_is_a_foreign_origin(status, name):
+    assert status({"Origin": f"http://{name}"}, hosts=[name]) == 403

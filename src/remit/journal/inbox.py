@@ -24,12 +24,14 @@ class Inbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def pending(self, *, thread: str | None = None, limit: int = 2**31, offset: int = 0) -> list[ev.Paused]:
-        """The requests that nobody has decided, oldest first."""
+    async def pending(
+        self, *, thread: str | None = None, limit: int = 2**31, after: tuple[float, int, str] = (0.0, 0, "")
+    ) -> list[ev.Paused]:
+        """The requests that nobody has decided, oldest first. `after` is the `at`, `seq` and `id` of an earlier one."""
         where, values = ("AND t.name = ?", [thread]) if thread else ("", [])
-        rest = f"""WHERE (e.thread, e.seq) IN (SELECT thread, seq FROM pending) {where}
-                   ORDER BY e.at, e.seq LIMIT ? OFFSET ?"""
-        found = await self._database.read(lambda connection: select_events(connection, rest, [*values, limit, offset]))
+        rest = f"""{_PENDING} WHERE (e.thread, e.seq) IN (SELECT thread, seq FROM pending) {where}
+                   AND (e.at, e.seq, p.id) > (?, ?, ?) ORDER BY e.at, e.seq, p.id LIMIT ?"""
+        found = await self._database.read(lambda connection: select_events(connection, rest, [*values, *after, limit]))
         return [event for event in found if isinstance(event, ev.Paused)]
 
     async def decide(self, decision: ev.Decided) -> ev.Paused:

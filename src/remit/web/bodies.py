@@ -1,9 +1,10 @@
 """The JSON of requests and responses. These classes are what the OpenAPI document shows."""
 
+import base64
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from fastapi import Path, Query
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+from pydantic import Base64Encoder, BaseModel, ConfigDict, EncodedBytes, Field
 
 from remit.contracts import runs
 from remit.contracts.events import Status
@@ -25,10 +26,18 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
+class _StrictBase64(Base64Encoder):
+    """Pydantic's own skips what is not base64, and so turns a data URL into other bytes."""
+
+    @classmethod
+    def decode(cls, data: bytes) -> bytes:
+        return base64.b64decode(b"".join(data.split()), validate=True)
+
+
 class File(_Request):
     name: str = "attachment"
     media_type: str
-    data: Base64Bytes
+    data: Annotated[bytes, EncodedBytes(encoder=_StrictBase64)]
 
 
 class Turn(_Request):
@@ -74,7 +83,7 @@ class NewFeedback(_Request):
 
 class Page(BaseModel, Generic[_Item]):
     items: list[_Item]
-    next: int | None = Field(description="The `cursor` of the next page, if there is one.")
+    next: int | str | None = Field(description="The `cursor` of the next page, if there is one.")
 
 
 class Usage(BaseModel):

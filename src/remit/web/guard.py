@@ -27,7 +27,8 @@ class Guard:
         self, app: ASGIApp, token: str | Literal[False] | None, hosts: Sequence[str], callers: Mapping[str, str]
     ) -> None:
         self._app, self._token, self._callers = app, token, callers
-        self._hosts = {_hostname(host) for host in hosts} - {""}
+        # Loopback needs no listing, and listing it would let in the pages of whatever is on its port 80.
+        self._hosts = {name for name in map(_hostname, hosts) if name and not is_loopback(name)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := self._refusal(scope)):

@@ -1,23 +1,32 @@
 """Routes that list what runs wait for, and decide it."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from remit.contracts.errors import UsageError
 from remit.contracts.runs import Pending, pending_from
-from remit.web.bodies import Answer, Approval, Cursor, Decision, Denial, Filter, Limit, Name, Page, Run
+from remit.web.bodies import Answer, Approval, Decision, Denial, Filter, Limit, Name, Page, Run
 from remit.web.service import Served, Service
 
 router = APIRouter(prefix="/pending", tags=["pending"])
 
+# A place in time rather than a count, since the requests before it may have been decided meanwhile.
+_Place = Annotated[
+    str | None, Query(pattern=r"^[0-9]{1,12}\.[0-9]+_[0-9]{1,9}_[!-~]+$", description="The `next` of the page before.")
+]
+
 
 @router.get("")
 async def list_pending(
-    service: Served, thread: Filter = None, limit: Limit = 50, cursor: Cursor = None
+    service: Served, thread: Filter = None, limit: Limit = 50, cursor: _Place = None
 ) -> Page[Pending]:
     """Approvals, questions and writes of unknown outcome, oldest first."""
-    offset = cursor or 0
-    found = await service.journal.inbox.pending(thread=thread, limit=limit + 1, offset=offset)
-    return Page(items=[pending_from(it) for it in found[:limit]], next=offset + limit if len(found) > limit else None)
+    at, seq, id = (cursor or "0_0_").split("_", 2)
+    found = await service.journal.inbox.pending(thread=thread, limit=limit + 1, after=(float(at), int(seq), id))
+    last = found[limit - 1] if len(found) > limit else None
+    place = f"{last.at}_{last.seq}_{last.id}" if last else None
+    return Page(items=[pending_from(it) for it in found[:limit]], next=place)
 
 
 @router.post("/{id}/approve")

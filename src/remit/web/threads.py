@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from remit.contracts import events as ev
 from remit.contracts.errors import NotFound
 from remit.contracts.outcomes import Done
+from remit.contracts.text import well_formed
 from remit.web.bodies import END, Conversation, Cursor, Feedback, Limit, Message, Name, NewFeedback, Run, Turn
 from remit.web.runs import take_turn
 from remit.web.service import Served
@@ -49,7 +50,8 @@ async def delete_thread(thread: Name, service: Served) -> None:
 @router.post("/feedback")
 async def give_feedback(body: NewFeedback, service: Served) -> Feedback:
     """Tell a thread's agents something, from their next step on."""
-    return Feedback(id=await service.runtime.tell(body.thread, body.text, pin=body.pin), text=body.text, pin=body.pin)
+    id = await service.runtime.tell(body.thread, body.text, pin=body.pin)
+    return Feedback(id=id, text=well_formed(body.text), pin=body.pin)
 
 
 @router.delete("/feedback/{id}", status_code=204)
