@@ -187,3 +187,10 @@ async def test_the_wait_on_an_unknown_outcome_is_not_work():
     await runtime.answer(run.pending[0].id, "It was paid.")
     trace = await traced(runtime, await runtime.resume(payer, run.id))
     assert trace["spans"][0]["subtree"]["waiting"] == pytest.approx(of_kind(trace, "wait")[0]["seconds"], abs=1e-3)
+
+
+async def test_the_time_of_a_waiting_run_includes_its_wait():
+    runtime, _, run = await shop.run_until_approval(":memory:")
+    trace = await traced(runtime, run)
+    [wait], whole = of_kind(trace, "wait"), trace["spans"][0]
+    assert whole["start"] + whole["seconds"] == pytest.approx(wait["start"] + wait["seconds"], abs=2e-4)

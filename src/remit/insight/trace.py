@@ -83,6 +83,7 @@ class Trace:
 
     def _listed(self, span: Span, depth: int, numbers: dict[Span, int]) -> Iterator[Json]:
         is_held_up = span.end is None and (self.root.end is not None or span.kind == "wait")
+        until = self._now if span.end is None or span.status == "waiting" else span.end  # a waiting run is not over
         listed = {
             "id": span.id,
             "parent": span.parent and span.parent.id,
@@ -95,7 +96,7 @@ class Trace:
             "status": "waiting" if is_held_up else span.status,
             "start": span.start,
             "end": span.end,
-            "seconds": round((span.end or self._now) - span.start, 4),
+            "seconds": round(until - span.start, 4),
             "detail": span.detail,
         }
         if span.kind in ("run", "agent"):
