@@ -231,3 +231,19 @@ def test_intervals_agree_with_published_values_and_cover_the_truth():
     chance = random.Random(1)
     samples = [[(chance.random() < 0.8) - (chance.random() < 0.6) for _ in range(25)] for _ in range(1000)]
     assert 0.93 < sum(low <= 0.2 <= high for low, high in map(paired, samples)) / 1000 < 0.98
+
+
+async def test_an_expected_handoff_is_not_held_against_a_single_agent():
+    desk = Agent("desk", "Route.", handoffs=[Agent("expert", "Answer.")])
+    script = {"desk": [call("handoff_to_expert", reason="Yours.")], "expert": ["42"], "desk_collapsed": ["42"]}
+    runtime = Runtime(":memory:", model=ScriptedModel(script))
+    case, routing_only = {"expect": {"calls": "handoff_to_expert", "output": "42"}}, {"calls": "handoff_to_expert"}
+    [team] = await play(runtime, desk, case)
+    [alone] = await play(runtime, desk, case, {"expect": routing_only}, variant=Variant.parse("collapsed"))
+    assert team.passed and alone.passed
+
+
+async def test_an_accent_matches_however_the_cases_were_saved():
+    runtime = Runtime(":memory:", model=ScriptedModel(["Caf\u00e9"]))
+    [trial] = await play(runtime, Agent("a", ""), {"expect": {"output": "Cafe\u0301", "contains": "CAFE\u0301"}})
+    assert trial.problems == []

@@ -1,5 +1,6 @@
 """Holding what the journal recorded against what a case expects."""
 
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -27,16 +28,16 @@ def judge_result(expect: Expect, ending: Ending, spans: Sequence[Span], agents: 
         problems.append(f"the output was {_shown(ending.output)}, not {_shown(expect.output)}")
     text = ending.output if isinstance(ending.output, str) else to_json(ending.output)
     for words in expect.contains:
-        if words.casefold() not in text.casefold():
+        if _composed(words.casefold()) not in _composed(text.casefold()):
             problems.append(f"the output lacks {_shown(words)}: {_shown(ending.output)}")
     asked = [span for span in spans if any(wait.name == "approval" for wait in span.children if wait.kind == "wait")]
     problems += [f"no approval was asked for {_told(it)}" for it in expect.approvals if not _found(it, asked)]
-    return [*problems, *_judge_calls(expect, spans, {it.tool for it in _calls(expect)} - {*agents})]
+    return [*problems, *_judge_calls(expect, spans, {it.tool for it in _calls(expect)} - _routes(expect, agents))]
 
 
 def judge_routing(expect: Expect, ending: Ending, spans: Sequence[Span], agents: Collection[str]) -> list[str]:
     """What is wrong with who did the work and what they were told."""
-    problems = list(_judge_calls(expect, spans, agents))
+    problems = list(_judge_calls(expect, spans, _routes(expect, agents)))
     if expect.agent not in (None, ending.agent):
         problems.append(f"ended with {ending.agent}, not {expect.agent}")
     for receiver, fields in expect.briefs.items():
@@ -54,7 +55,8 @@ def judge_routing(expect: Expect, ending: Ending, spans: Sequence[Span], agents:
 def is_only_about_routing(expect: Expect, agents: Collection[str]) -> bool:
     """Such a case says nothing about a single agent, which would pass it by answering anything."""
     tools = {it.tool for it in _calls(expect)}
-    is_about_result = "output" in expect.model_fields_set or expect.contains or expect.approvals or tools - {*agents}
+    work = tools - _routes(expect, agents)
+    is_about_result = "output" in expect.model_fields_set or expect.contains or expect.approvals or work
     return bool(expect.agent or expect.briefs or tools) and not is_about_result and expect.status == "done"
 
 
@@ -65,7 +67,7 @@ def matches(expected: Any, actual: Any) -> bool:
     if isinstance(expected, list):
         return isinstance(actual, list) and len(actual) == len(expected) and all(map(matches, expected, actual))
     if isinstance(expected, str) and isinstance(actual, str):
-        return expected.strip() == actual.strip()
+        return _composed(expected.strip()) == _composed(actual.strip())
     return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 
 
@@ -99,6 +101,16 @@ def _found(wanted: ExpectedCall, spans: Sequence[Span]) -> list[Span]:
 
 def _calls(expect: Expect) -> list[ExpectedCall]:
     return [*expect.calls, *expect.no_calls]
+
+
+def _routes(expect: Expect, agents: Collection[str]) -> set[str]:
+    """The expected calls that pass work to another agent, as a child or by a handoff."""
+    return {it.tool for it in _calls(expect) if it.tool in agents or it.tool.startswith("handoff_to_")}
+
+
+def _composed(text: str) -> str:
+    """An accent is the same whether a file stores it with its letter or after it."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _told(call: ExpectedCall) -> str:
