@@ -108,3 +108,46 @@ def test_text_cannot_drive_the_terminal(remit):
 def test_what_is_not_there_is_named(remit, shopped):
     assert "no run 'nope'" in remit("trace", "nope", code=2).stderr
     assert "no store at typo.db" in remit("stats", "--store", "typo.db", code=2).stderr
+
+
+ECHO = """
+from remit import Agent, Brief, Policy, Runtime
+from remit.testing import ScriptedModel, call, text_of
+
+class Release(Brief):
+    version: str
+    copies: int
+
+class Masking(Policy):
+    def redact(self, text):
+        return text.replace("hunter2", "***")
+
+def echo(request):
+    if "broken" in text_of(request):
+        raise RuntimeError("down \\x1b[2J")
+    return request.instructions
+
+agent = Agent("desk", "Route.", handoffs=[Agent("packer", "The key is hunter2.", takes=Release)])
+hand_off = call("handoff_to_packer", reason="Yours.", version="1.9", copies=1)
+runtime = Runtime(model=ScriptedModel({"desk": [hand_off], "packer": echo}), policy=Masking())
+"""
+
+
+@pytest.fixture
+def replay_echo(remit):
+    Path("echo.py").write_text(ECHO)
+    remit("run", "echo.py", "Go.")
+    return lambda *words, **options: remit("replay", "last", "--app", "echo.py", *words, **options)
+
+
+def test_replay_redacts_the_files_instructions(replay_echo):
+    assert json.loads(replay_echo("--json").stdout)["replayed"]["ending"]["text"] == "The key is ***."
+
+
+def test_replay_keeps_a_field_of_text_as_it_was_typed(replay_echo):
+    shown = replay_echo("--set", "version=1.10", "--set", "copies=2e0", "--set", "reason=404").stdout
+    assert "version: 1.10" in shown and "copies: 2.0" in shown and "Reason: 404" in shown
+
+
+def test_replay_reports_a_model_that_raises(replay_echo):
+    assert replay_echo("--set", "reason=broken", code=1).stderr == "Error: RuntimeError: down \\x1b[2J\n"

@@ -18,7 +18,7 @@ from remit.engine.team import team_of
 from remit.insight.trace import usage_json
 from remit.models import Model
 from remit.models.resolve import resolve_model
-from remit.runtime import Runtime, journal_of, model_of
+from remit.runtime import Runtime, journal_of, model_of, runner_of
 
 if TYPE_CHECKING:
     from remit.insight.replay import Attempt, Recording
@@ -30,7 +30,7 @@ def replay(
     run: RunId,
     handoff: Annotated[int, Option(metavar="N", help="The crossing, as `remit trace` numbers them.")] = 1,
     change: Annotated[
-        list[str] | None, Option("--set", metavar="FIELD=VALUE", help="Change the brief. VALUE is JSON, or else text.")
+        list[str] | None, Option("--set", metavar="FIELD=VALUE", help="Change the brief. VALUE is text or JSON.")
     ] = None,
     model: Annotated[str | None, Option("--model", "-m", metavar="MODEL", help="By default the recorded one.")] = None,
     app: Annotated[str | None, Option(metavar="FILE[:NAME]", help=_APP)] = None,
@@ -40,7 +40,7 @@ def replay(
     """Run one receiver again from its recorded brief. Tools are not called: their recorded results are served."""
     from remit.insight.replay import Recording
 
-    changes = dict(map(_parsed, change or ()))
+    typed = dict(map(_split, change or ()))
     loaded = load_app(app, store=store) if app else None
     runtime = loaded.runtime if loaded else open_runtime(store)
     team = team_of(loaded.agent) if loaded else {}
@@ -50,8 +50,8 @@ def replay(
         recording = await Recording.load(journal, await find_trace(journal, run), handoff)
         receiver = team.get(recording.briefed.agent)
         chosen = resolve_model(model) if model else _model_for(recording, receiver, runtime)
-        instructions = receiver.instructions if receiver and isinstance(receiver.instructions, str) else None
-        return recording, await recording.replay(chosen, changes, instructions)
+        changes = {name: _value_of(text, recording.briefed.brief.get(name)) for name, text in typed.items()}
+        return recording, await recording.replay(chosen, changes, _instructions_of(receiver, runtime))
 
     recording, again = asyncio.run(both())
     original = recording.original()
@@ -67,14 +67,27 @@ def replay(
     say(f"\nIt did {'the same' if is_same else 'something else'} this time.", bold=True)
 
 
-def _parsed(change: str) -> tuple[str, Any]:
+def _split(change: str) -> tuple[str, str]:
     name, is_pair, value = change.partition("=")
     if not (is_pair and name.isidentifier()):
         raise UsageError(f"--set takes a field and a value, such as order_id=A-1001, not {change!r}.")
+    return name, value
+
+
+def _value_of(text: str, recorded: object) -> Any:
+    """JSON if it can be, but a field that held text stays text: version 1.10 is not the number 1.1."""
     try:
-        return name, msgspec.json.decode(value)
+        return msgspec.json.decode(text, type=str | None) if isinstance(recorded, str) else msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
-        return name, value
+        return text
+
+
+def _instructions_of(receiver: AnyAgent | None, runtime: Runtime) -> str | None:
+    """As a run would send them: after the policy's redaction."""
+    if not (receiver and isinstance(receiver.instructions, str)):
+        return None
+    redact = runner_of(runtime).redact
+    return redact(receiver.instructions) if redact else receiver.instructions
 
 
 def _model_for(recording: "Recording", receiver: AnyAgent | None, runtime: Runtime) -> Model:

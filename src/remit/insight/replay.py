@@ -14,11 +14,12 @@ from remit.context.rendering import render
 from remit.context.window import Window, attachments_of, prefix_tokens
 from remit.contracts import events as ev
 from remit.contracts.brief import RecordedBrief, dump_brief
-from remit.contracts.errors import UsageError
-from remit.contracts.messages import NO_USAGE, Attachment, Call, Request, Usage
+from remit.contracts.errors import ModelError, RemitError, UsageError
+from remit.contracts.messages import NO_USAGE, Attachment, Call, Reply, Request, Usage
 from remit.contracts.places import agent_of, parent_of
 from remit.contracts.text import Json, fingerprint, well_formed
 from remit.engine.intake import calls_in
+from remit.engine.session import describe
 from remit.engine.tally import recalled_ref
 from remit.engine.thread import load_task
 from remit.insight.trace import Trace
@@ -109,7 +110,7 @@ class Recording:
 
         attempt = Attempt(model.name, briefed.text)
         for _ in range(sum(isinstance(event, ev.Replied) for event in self.events) + _SPARE_STEPS):
-            answer = await model.complete(Request(instructions, window.messages(task)[0], setup.tools, briefed.agent))
+            answer = await _ask(model, Request(instructions, window.messages(task)[0], setup.tools, briefed.agent))
             step = task.standing.step + 1
             calls = tuple(calls_in(answer, call_ids, step))
             reply = record(ev.Replied(step, well_formed(answer.text), calls, opaque=answer.opaque))
@@ -155,6 +156,15 @@ class Recording:
         refs = {it["ref"] for entry in task.history for it in attachments_of(entry.event)}
         stored = [await self.journal.referenced(self.briefed.thread, ref) for ref in refs]
         return {it.ref: Attachment(it.data, it.media_type, it.name) for it in stored if isinstance(it, ev.Attached)}
+
+
+async def _ask(model: Model, request: Request) -> Reply:
+    try:
+        return await model.complete(request)
+    except RemitError:
+        raise
+    except Exception as error:  # a model of the application's own may raise anything
+        raise ModelError(describe(error), "unavailable") from error
 
 
 def _note_step(attempt: Attempt, reply: ev.Replied, results: Sequence[ev.Returned | None], reminder: object) -> None:
