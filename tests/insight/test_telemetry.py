@@ -88,6 +88,7 @@ def test_a_failure_is_an_error_where_it_began_and_cancelling_keeps_the_tree(span
     failed = {span["name"]: span["attributes"]["error.type"] for span in spans if "error.type" in span["attributes"]}
     assert (failed["chat gpt-test"], failed["invoke_agent auditor"]) == ("unavailable", "outage")
     assert "invoke_agent triage" not in failed
+    assert {span["attributes"]["remit.status"] for span in named(spans, "chat gpt-test")} == {"ok", "failed"}
     assert status != "running"
 
 

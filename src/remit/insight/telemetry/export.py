@@ -64,6 +64,7 @@ class Exporter(Observer):
             with _as_current(chat):
                 yield
         except BaseException as error:
+            chat.set_attribute("remit.status", "failed" if isinstance(error, Exception) else "cancelled")
             if isinstance(error, Exception):
                 chat.set_attribute("error.type", getattr(error, "kind", type(error).__name__))
                 chat.set_status(trace.StatusCode.ERROR)
