@@ -338,6 +338,15 @@ async def test_temporals_own_settings_are_obeyed(runtime, monkeypatch, variable,
     assert "hunter2" not in str(raised.value)
 
 
+async def test_a_sender_is_told_once_that_its_team_has_no_worker(runtime, serve, postgres, temporal, caplog):
+    ids = [await submit(runtime, chat, "Hello") for _ in range(2)]
+    await serve(chat, model=ScriptedModel(echo))
+    await runtime.resume(chat, ids[0])
+    async with Runtime(postgres, cluster=temporal) as later:
+        await later.run(chat, "Hello")
+    assert caplog.text.count("No worker has been seen for chat") == 1
+
+
 async def test_an_unreachable_cluster_is_named_and_nothing_is_stored(tmp_path):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import client as temporal
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -13,6 +15,8 @@ from remit.cluster.workflows import RunWorkflow, TickWorkflow
 from remit.contracts.errors import RemitError, UsageError
 from remit.contracts.text import legal_name
 from remit.journal.queue import Queue, Wake
+
+_log = logging.getLogger("remit")
 
 _CALL_TIMEOUT = timedelta(seconds=5)
 _WORKFLOW_TASK_TIMEOUT = timedelta(seconds=4)  # what a takeover may lose to a task that a dead worker had taken
@@ -23,6 +27,7 @@ class Temporal:
         self.address, self._queue = address, queue
         self._client: temporal.Client | None = None
         self._store = ""
+        self._checked: set[str] = set()
 
     async def connect(self) -> temporal.Client:
         """The namespace, TLS and API key come from Temporal's own environment variables and configuration file."""
@@ -38,6 +43,17 @@ class Temporal:
             self._client = self._client or client
         return self._client
 
+    async def check(self, root: str) -> None:
+        """A sender with the wrong store would otherwise wait for ever, and never learn why."""
+        client = await self.connect()
+        if root in self._checked:
+            return
+        self._checked.add(root)
+        request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=TaskQueue(name=self.task_queue(root)))
+        with suppress(RPCError):
+            if not (await client.workflow_service.describe_task_queue(request, timeout=_CALL_TIMEOUT)).pollers:
+                _log.warning("No worker has been seen for %s on this store. Its runs wait until one starts.", root)
+
     def task_queue(self, root: str) -> str:
         """One for each team and store, so that a worker is offered only what it can do."""
         return f"remit-{self._store}-{legal_name(root)}"
@@ -50,7 +66,7 @@ class Temporal:
             heard = await asyncio.gather(*map(self._signal, wakes))
             await self._queue.delivered([wake for wake, is_heard in zip(wakes, heard, strict=True) if is_heard])
         except RemitError as error:
-            logging.getLogger("remit").warning("%s Workers will be woken when it is back.", error)
+            _log.warning("%s Workers will be woken when it is back.", error)
             return False
         return bool(wakes)
 
@@ -93,7 +109,7 @@ class Temporal:
                 rpc_timeout=_CALL_TIMEOUT,
             )
         except RPCError as error:
-            logging.getLogger("remit").warning("Run %s will be woken when Temporal answers: %s", wake.run_id, error)
+            _log.warning("Run %s will be woken when Temporal answers: %s", wake.run_id, error)
             return False
         return True
 

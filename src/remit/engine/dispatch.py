@@ -24,8 +24,8 @@ from remit.engine.thread import Listener
 
 
 class Dispatcher(Protocol):
-    async def connect(self) -> object:
-        """Raise if the cluster cannot be reached."""
+    async def check(self, root: str) -> None:
+        """Raise if the cluster cannot be reached, and warn if the team has no worker there."""
         ...
 
     async def deliver(self, root: str, run_id: str) -> object:
@@ -104,7 +104,7 @@ class ClusterRunner(AdvancingRunner):
     async def _prepare(self, root: AnyAgent) -> None:
         team_of(root)
         self._roots[root.name] = root
-        await self.dispatcher.connect()
+        await self.dispatcher.check(root.name)
 
     async def _screen(self, root: AnyAgent, order: Order, run_id: str) -> None:
         """Check the input here, where it has not been redacted yet, and where a mistake can still be raised."""
