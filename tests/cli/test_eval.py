@@ -69,3 +69,25 @@ def test_another_model_is_given_to_every_agent(remit, monkeypatch):
 def test_a_mistake_is_named_before_anything_runs(remit, words, problem):
     assert problem in remit("eval", "desk.py", *words, "--approve", "all", code=2).stderr
     assert not Path("effects.txt").exists()
+
+
+DOUBLER = """
+from remit import Brief, Task, flow
+
+class Job(Brief):
+    number: int
+
+@flow
+async def agent(task: Task, job: Job) -> int:
+    return job.number * 2
+"""
+
+
+def test_a_root_with_a_contract_takes_its_fields_as_input(remit):
+    Path("doubler.py").write_text(DOUBLER)
+    good = {"input": {"number": 2}, "expect": {"output": 4}}
+    write_cases(good, {"input": [{"number": "two"}]})
+    assert "Case 'line 2': agent takes a Job. number" in remit("eval", "doubler.py", "cases.jsonl", code=2).stderr
+    assert json.loads(remit("runs", "--json").stdout) == []
+    write_cases(good)
+    assert "Playing 1 case." in remit("eval", "doubler.py", "cases.jsonl", "--fail-under", "1").stderr

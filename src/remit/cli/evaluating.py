@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from remit.cli import options
-from remit.cli.figures import count, dollars, percent, percentiles
+from remit.cli.figures import count, counted, dollars, percent, percentiles
 from remit.cli.loading import App, load_app
 from remit.cli.output import FAILED, INTERRUPTED, note, one_line, print_json, print_table, say
 from remit.contracts.errors import UsageError
@@ -67,7 +67,7 @@ def evaluate(
         approved=approve or (),
     )
     roots = {it: _checked_root(app, evaluation, it) for it in variants}
-    note(f"Playing {len(read)} cases. If this is interrupted, add --name {shlex.quote(evaluation.name)} to go on.")
+    note(f"Playing {counted(len(read), 'case')}. If interrupted, go on with --name {shlex.quote(evaluation.name)}")
     try:
         with redirect_stdout(sys.stderr):  # what tools print is not the command's result
             scores = compare(asyncio.run(_play(app, evaluation, roots)))
@@ -83,7 +83,9 @@ def evaluate(
 
 
 def _checked_root(app: App, evaluation: "Evaluation", variant: "Variant") -> AnyAgent:
-    """Raises for a faulty variant before any model time is spent on the others."""
+    """Raises for a faulty variant or case before any model time is spent on the others."""
+    from remit.insight.evaluation.trials import turns_for
+
     root = getattr(app.module, variant.agent, None) if variant.agent else app.agent
     if not isinstance(root, Agent):
         raise UsageError(f"The file defines no agent in a variable called {variant.agent!r}.")
@@ -93,6 +95,8 @@ def _checked_root(app: App, evaluation: "Evaluation", variant: "Variant") -> Any
         resolve_model(variant.model)
     with variant.of(root) as changed:
         team_of(changed)
+        for case in evaluation.cases_for(variant):
+            turns_for(changed, case)
     return root
 
 
@@ -143,4 +147,4 @@ def _print_scores(scores: "list[Score]") -> None:
     for score in scores:
         if gap := score.difference:
             points = f"{gap.mean * 100:+.0f} points ({gap.low * 100:+.0f} to {gap.high * 100:+.0f})"
-            say(f"{one_line(score.variant)} against the team: {gap.verdict}, {points} on {gap.cases} cases.")
+            say(f"{one_line(score.variant)} against the team: {gap.verdict}, {points} on {counted(gap.cases, 'case')}.")

@@ -7,7 +7,7 @@ import msgspec
 from typer import Option
 
 from remit.cli import options
-from remit.cli.figures import count, dollars
+from remit.cli.figures import count, counted, dollars
 from remit.cli.loading import load_app, open_runtime
 from remit.cli.output import one_line, print_json, say
 from remit.cli.tracing import RunId, find_trace, quote
@@ -105,7 +105,9 @@ def _as_json(attempt: "Attempt") -> Json:
 
 def _print_attempt(title: str, attempt: "Attempt") -> None:
     usage, ending = attempt.usage, attempt.ending
-    spent = f"{usage.model_calls} model calls, {count(usage.total_tokens)} tokens, cost {dollars(usage.cost)}"
+    spent = (
+        f"{counted(usage.model_calls, 'model call')}, {count(usage.total_tokens)} tokens, cost {dollars(usage.cost)}"
+    )
     say(f"\n{title} on {attempt.model}: {spent}", bold=True)
     for call in attempt.calls:
         result = "no recorded result" if call.result is None else one_line(call.result)

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from remit.cli import options
-from remit.cli.figures import count, dollars, duration
+from remit.cli.figures import count, counted, dollars, duration
 from remit.cli.loading import open_runtime
 from remit.cli.output import note, one_line, print_json, print_table, say, when
 from remit.contracts.errors import NotFound, UsageError
@@ -107,8 +107,8 @@ class _TracePrinter:
         run, *spans = traced["spans"]
         used = run["subtree"]
         say(f"Run {traced['id']} of {run['name']}: {run['status']}", _colour(run["status"]), bold=True)
-        spent = f"{used['model_calls']} model calls, {count(used['tokens'])} tokens, cost {dollars(used['cost'])}"
-        say(f"{when(run['start'])}, thread {traced['thread']}, {spent}")
+        spent = f"{counted(used['model_calls'], 'model call')}, {count(used['tokens'])} tokens"
+        say(f"{when(run['start'])}, thread {traced['thread']}, {spent}, cost {dollars(used['cost'])}")
         split = ", ".join(f"{name} {duration(used[name])}" for name in ("work", "coordination", "waiting"))
         say(f"{duration(run['seconds'])}: {split}\n")
         for span in spans:

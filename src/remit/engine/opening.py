@@ -138,6 +138,13 @@ def check_input_fits(root: AnyAgent, order: Order, *, is_first: bool) -> None:
         _as_contract(root, {})
 
 
+def untrusted_brief(agent: AnyAgent, fields: Json) -> Brief:
+    """From a client or a file. What the runtime writes is taken on trust by the receiver, so they may not write it."""
+    if reserved := sorted(fields.keys() & {"ids", "actions", "failures", "attachments", "meta"}):
+        raise UsageError(f"The runtime writes a brief's {', '.join(reserved)}: leave that out.")
+    return _as_contract(agent, checked_json("The brief", fields))
+
+
 def _as_contract(agent: AnyAgent, fields: Json) -> Brief:
     try:
         return parse_brief(agent.takes, fields)

@@ -4,18 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
 
-from remit.contracts.brief import Brief
-from remit.contracts.errors import UsageError
 from remit.contracts.events import Status
 from remit.contracts.messages import Attachment
 from remit.contracts.places import agent_of
-from remit.contracts.text import Json
-from remit.engine.agent import AnyAgent
-from remit.engine.opening import checked_json
-from remit.engine.shapes import parse_brief
-from remit.tools.schemas import explain
+from remit.engine.opening import untrusted_brief
 from remit.web.bodies import END, Cursor, Filter, Limit, Name, NewRun, Page, Resumption, Run, RunSummary, Turn
 from remit.web.service import Served, Service
 from remit.web.stream import is_over, server_sent_events
@@ -86,7 +79,7 @@ async def get_run(run_id: Name, service: Served) -> Run:
 
 async def take_turn(service: Service, turn: Turn, thread: str | None) -> Run:
     run = await service.start(
-        turn.input if isinstance(turn.input, str) else _brief(service.root, turn.input),
+        turn.input if isinstance(turn.input, str) else untrusted_brief(service.root, turn.input),
         wait=turn.wait,
         thread=thread,
         run_id=turn.run_id,
@@ -95,13 +88,3 @@ async def take_turn(service: Service, turn: Turn, thread: str | None) -> Run:
         attachments=[Attachment(file.data, file.media_type, file.name) for file in turn.attachments],
     )
     return Run.of(run)
-
-
-def _brief(agent: AnyAgent, fields: Json) -> Brief:
-    # What the runtime writes is taken on trust by the receiver, so a client may not write it.
-    if reserved := sorted(fields.keys() & {"ids", "actions", "failures", "attachments", "meta"}):
-        raise UsageError(f"The runtime writes a brief's {', '.join(reserved)}: leave that out.")
-    try:
-        return parse_brief(agent.takes, checked_json("The brief", fields))
-    except ValidationError as error:
-        raise UsageError(f"{agent.name} takes a {agent.takes.__name__}. {explain(error)}") from None

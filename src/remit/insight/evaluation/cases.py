@@ -12,7 +12,7 @@ from remit.tools.schemas import explain
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | dict) else value
 
 
 def _named(value: Any) -> Any:
@@ -47,14 +47,14 @@ class Expect(_Strict):
 
 class Case(_Strict):
     id: str = Field("", coerce_numbers_to_str=True)
-    input: Texts = Field(min_length=1)
+    input: Annotated[list[Any], BeforeValidator(_listed)] = Field(min_length=1)  # messages, or the fields of briefs
     metadata: Json = {}
     expect: Expect = Expect()
 
     @field_validator("input")
     @classmethod
-    def _are_messages(cls, turns: list[str]) -> list[str]:
-        return [checked_text("A turn", turn) for turn in turns]
+    def _are_messages(cls, turns: list[Any]) -> list[Any]:
+        return [turn if isinstance(turn, dict) else checked_text("A turn", turn) for turn in turns]
 
     @field_validator("metadata")
     @classmethod

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from remit.contracts import events as ev
+from remit.contracts.brief import Brief
+from remit.contracts.errors import UsageError
 from remit.contracts.messages import NO_USAGE, Usage
 from remit.contracts.runs import Pending, Run
-from remit.contracts.text import Json, fingerprint, legal_name
+from remit.contracts.text import Json, fingerprint, legal_name, to_json
 from remit.engine.agent import AnyAgent
 from remit.engine.lanes import stop
+from remit.engine.opening import untrusted_brief
 from remit.insight.evaluation.cases import Case
 from remit.insight.evaluation.judging import Ending, is_only_about_routing, judge_result, judge_routing
 from remit.insight.evaluation.variants import Variant
@@ -25,7 +28,9 @@ _BY = "remit eval"
 class Runs(Protocol):
     """The part of a `Runtime` that an evaluation uses."""
 
-    async def run(self, agent: AnyAgent, input: str, *, thread: str, run_id: str, metadata: Json) -> Run[Any]: ...
+    async def run(
+        self, agent: AnyAgent, input: str | Brief, *, thread: str, run_id: str, metadata: Json
+    ) -> Run[Any]: ...
     async def resume(self, agent: AnyAgent, run_id: str) -> Run[Any]: ...
     async def cancel(self, run_id: str) -> Run[Any]: ...
     async def approve(self, id: str, *, by: str) -> Pending: ...
@@ -96,11 +101,11 @@ class _Player:
         evaluation, case = self.evaluation, self.case
         approved = sorted(evaluation.approved)
         key = fingerprint(self.variant.name, self.agent.name, case.id, case.input, case.metadata, self.repeat, approved)
-        thread, turn = f"eval-{evaluation.name}-{key[:12]}", 0
+        thread, turns, turn = f"eval-{evaluation.name}-{key[:12]}", turns_for(self.agent, case), 0
         played: list[tuple[Run[Any], Trace]] = []
-        while turn < len(case.input):
+        while turn < len(turns):
             run = await self.runtime.run(
-                self.agent, case.input[turn], thread=thread, run_id=f"{thread}-{turn + 1}", metadata=case.metadata
+                self.agent, turns[turn], thread=thread, run_id=f"{thread}-{turn + 1}", metadata=case.metadata
             )
             run = await self._see_through(run, case.input[turn + 1 :])
             played.append((run, trace := await load_trace(self.journal, run.id)))
@@ -109,7 +114,7 @@ class _Player:
             turn += 1 + _answered(trace)
         return await self._judged(played)
 
-    async def _see_through(self, run: Run[Any], later_turns: Sequence[str]) -> Run[Any]:
+    async def _see_through(self, run: Run[Any], later_turns: Sequence[str | Json]) -> Run[Any]:
         """Nothing is left waiting, where a person could take it for a real request."""
         while run.pending:
             request = run.pending[0]
@@ -117,7 +122,8 @@ class _Player:
                 answers = later_turns[_answered(await load_trace(self.journal, run.id)) :]
                 if not answers:
                     return await self.runtime.cancel(run.id)
-                await self.runtime.answer(request.id, answers[0], by=_BY)
+                text = answers[0] if isinstance(answers[0], str) else to_json(answers[0])
+                await self.runtime.answer(request.id, text, by=_BY)
             elif request.kind == "unknown_outcome":
                 await self.runtime.deny(request.id, "the evaluation was interrupted", by=_BY)
             elif {request.tool, EVERY_TOOL} & {*map(legal_name, self.evaluation.approved)}:
@@ -142,6 +148,13 @@ class _Player:
             usage=sum((run.usage for run in runs), NO_USAGE),
             seconds=round(sum(seconds.values()), 4),
         )
+
+
+def turns_for(root: AnyAgent, case: Case) -> list[str | Brief]:
+    try:
+        return [turn if isinstance(turn, str) else untrusted_brief(root, turn) for turn in case.input]
+    except UsageError as error:
+        raise UsageError(f"Case {case.id!r}: {error}") from None
 
 
 def _ending(run: Run[Any], trace: Trace) -> Ending:
