@@ -41,8 +41,6 @@ async def server_sent_events(service: Service, run_id: str, after: int) -> Async
                     events = [delta] if delta.at > replied.get(delta.task, 0) else []
                 case ev.Event() as event if event.seq <= after + 1:
                     events = [event] if event.seq > after else []
-                case _ if not after and await is_over(service, run_id, after):
-                    return  # it was cancelled in a queue, and will never have an event
                 case None if await is_over(service, run_id, after):  # with no `run_stopped` left for this reader
                     return
                 case _:
