@@ -6,7 +6,7 @@ import pytest
 
 from tests.insight import shop
 
-HOSTILE = "\x1b[2J\x1b]0;owned\x07[red]<b>\u202e"
+HOSTILE = "\x1b[2J\x1b]0;owned\x07[red]<b>\u202e\U000e0041"
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_text_cannot_drive_the_terminal(remit):
         ["replay", "last", "--app", "desk.py"],
     ):
         shown = remit(*command).stdout
-        assert "owned" in shown and not {"\x1b", "\x07", "\u202e"} & {*shown}
+        assert "owned" in shown and not {"\x1b", "\x07", "\u202e", "\U000e0041"} & {*shown}
 
 
 def test_what_is_not_there_is_named(remit, shopped):

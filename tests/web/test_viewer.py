@@ -92,13 +92,14 @@ def test_a_question_is_answered_and_a_doubtful_write_shows_its_exact_arguments(p
         """Pay."""
         raise UnknownOutcome("the line dropped")
 
-    model = ScriptedModel([call("ask", question="Whom?"), call("pay", account=2**63 + 1, note="a\u202eb"), "Paid."])
+    note = "a\u202eb \u2060 \U000e0041"  # the last is a tag: a letter that takes no room
+    model = ScriptedModel([call("ask", question="Whom?"), call("pay", account=2**63 + 1, note=note), "Paid."])
     agent, runtime = Agent("payer", "Pay.", tools=[pay], requires=["pay"]), Runtime(":memory:", model=model)
     run = runtime.run_sync(agent, "Pay up")
     visit(create_app(agent, runtime), f"/#/runs/{run.id}")
     page.get_by_placeholder("Your answer").fill("Ana")
     page.keyboard.press("Enter")
-    expect(page.locator(".request dd")).to_have_text([str(2**63 + 1), r"a\u202eb"])
+    expect(page.locator(".request dd")).to_have_text([str(2**63 + 1), r"a\u202eb \u2060 \ue0041"])
     expect(button(page, "Approve")).to_have_count(0)
     page.get_by_placeholder("What it did").fill("It went through")
     button(page, "Record what happened").click()

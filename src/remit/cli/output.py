@@ -13,8 +13,8 @@ from remit.contracts.text import shorten
 
 DONE, FAILED, USAGE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130  # exit codes
 
-# Control characters but for tab and newline, what reorders or breaks a line, and lone surrogates.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters but for tab and newline, what reorders or breaks a line, lone surrogates, and invisible tags.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]")
 
 
 def safe(text: str) -> str:

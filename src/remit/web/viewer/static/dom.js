@@ -1,8 +1,9 @@
 // Building the page. Every string becomes a text node here, so nothing from a run is ever read as markup.
 
 // What is invisible or reorders a line. A person who approves a call must see it.
-const HIDDEN = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]/g;
-const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const HIDDEN =
+  /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff\u{e0000}-\u{e007f}]/gu;
+const escaped = (character) => `\\u${character.codePointAt(0).toString(16).padStart(4, "0")}`;
 
 /** h("a.button.primary", { href, onclick }, ...children). Attributes and children that are null or false are left out. */
 export const h = (tag, ...rest) => build((name) => document.createElement(name), tag, rest);
