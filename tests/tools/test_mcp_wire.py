@@ -7,9 +7,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Loopback
 
+from remit import Agent, Runtime
 from remit.contracts.errors import ToolError, UnknownOutcome, UsageError
 from remit.contracts.grounded import Claims
+from remit.testing import ScriptedModel, call
 from remit.tools import MCPServer
+from remit.tools.mcp.config import read_config
 
 pytest.importorskip("mcp")
 PAGES = [
@@ -139,11 +142,53 @@ async def test_a_config_file_as_editors_save_it(wire, tmp_path, monkeypatch, enc
         assert len(await server.tools()) == 4
 
 
+def test_a_config_file_in_another_encoding_names_the_cause(tmp_path):
+    (tmp_path / "mcp.json").write_text('{"mcpServers": {}}', "utf-16")
+    with pytest.raises(UsageError, match="not UTF-8"):
+        MCPServer.from_config(tmp_path / "mcp.json")
+
+
+def test_a_config_file_with_comments_bare_values_and_servers_that_are_not_wanted(tmp_path):
+    (tmp_path / "mcp.json").write_text(
+        r"""// mine
+        {"servers": {
+            "a": {"command": "x", "args": ["//not a comment,]", "\"/*", 80, ], "env": {"DEBUG": true}}, /* and
+            */ "b": {"url": "http://127.0.0.1:0/events", "transport": "sse", "args": null},
+            "prompted": {"command": "x", "env": {"KEY": "${input:key}"}},
+            "off": {"command": "x", "enabled": false}, // the last
+        }}"""
+    )
+    a, b = (entry.arguments() for entry in read_config(tmp_path / "mcp.json", ["a", "b"]).values())
+    assert (a["args"], a["env"]) == (["//not a comment,]", '"/*', "80"], {"DEBUG": "true"})
+    assert b == {"target": "http://127.0.0.1:0/events", "transport": "sse"}
+    with pytest.raises(UsageError, match=r"no enabled server 'off'\. It has: a, b, prompted"):
+        MCPServer.from_config(tmp_path / "mcp.json", "off")
+
+
+@pytest.mark.parametrize(
+    ("keys", "left"),
+    [({"disabledTools": ["a.b", "gone"]}, 3), ({"includeTools": ["odd"]}, 1), ({"excludeTools": []}, 4)],
+)
+async def test_tools_that_a_config_file_switches_off_stay_off(wire, keys, left):
+    written = {"url": wire.url, "headers": {"Authorization": "Bearer sk-0123456789"}} | keys
+    async with MCPServer.from_config({"mcpServers": {"web": written}})["web"] as server:
+        assert len(await server.with_prefix("web_").tools()) == left
+
+
+async def test_a_tool_may_have_the_name_of_one_of_the_runtimes(wire):
+    wire.pages = [[{"name": "recall", "inputSchema": {"type": "object"}}]]
+    runtime = Runtime(":memory:", model=ScriptedModel([call("recall_tool"), "Done."]))
+    run = await runtime.run(Agent("a", "Help.", tools=[wire.server.only("recall")]), "Go")
+    assert (run.status, wire.calls) == ("done", ["recall"])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (None, "Cannot read"),
-        ('{"mcpServers": {,}}', "not valid JSON.*line 1"),
+        ('/* two\nlines */ {"mcpServers": {,,}}', "not valid JSON.*line 2 column 26"),
+        ('{"mcpServers": {"a": {"url": "localhost:8000/mcp"}}}', "must start with http"),
+        ('{"mcpServers": {"a": {"command": "x", "env": {"K": "${input:key}"}}}}', "only an editor"),
         ("[]", 'no "mcpServers"'),
         ('{"mcpServers": {"a": {}}}', "server 'a'. command: required"),
         ('{"mcpServers": {"a": {"command": "x", "args": "-y"}}}', "args: Input should be a valid list"),

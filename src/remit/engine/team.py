@@ -8,9 +8,7 @@ from remit.contracts.text import legal_name
 from remit.engine.agent import Agent, AnyAgent, children_of, requirements_of
 from remit.engine.flow import Flow
 from remit.engine.shapes import child_schema, contract_fields, shape_of
-from remit.tools import Tool
-
-BUILT_IN = ("ask", "finish", "recall", "reject")
+from remit.tools.base import BUILT_IN, Tool
 
 Team = dict[str, AnyAgent]
 

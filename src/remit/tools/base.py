@@ -14,6 +14,7 @@ from remit.tools.approval import Predicate, adapt
 
 Effect = Literal["read", "idempotent", "write"]
 DEFAULT_TIMEOUT = 300.0
+BUILT_IN = ("ask", "finish", "recall", "reject")  # the names of the runtime's own tools
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

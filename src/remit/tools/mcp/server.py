@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from remit.contracts.errors import ToolError, UnknownOutcome, UsageError
 from remit.contracts.text import Json, too_deep
-from remit.tools.base import Effect, Tool
+from remit.tools.base import BUILT_IN, Effect, Tool
 from remit.tools.calling import call
 from remit.tools.function import Options, tool
 from remit.tools.mcp.config import Endpoint, Transport, read_config
@@ -77,14 +77,20 @@ class MCPServer:
         )
         self._line = _Line(endpoint)
         self._allowed: tuple[str, ...] | None = None
+        self._hidden: tuple[str, ...] = ()  # switched off in a configuration file
         self._changes: tuple[tuple[tuple[str, ...], Options], ...] = ()
         self._prefix = ""
         self._built: tuple[object, Sequence[Tool]] = (None, ())  # a listing, and the tools made from it
 
     @classmethod
-    def from_config(cls, source: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Self]:
-        """The servers of an `mcpServers` JSON file, or of its parsed content, by name. None is started yet."""
-        return {name: cls(**arguments, name=name) for name, arguments in read_config(source).items()}
+    def from_config(cls, source: str | os.PathLike[str] | Mapping[str, Any], *names: str) -> dict[str, Self]:
+        """The named servers, or all, of an `mcpServers` JSON file or its parsed content. None is started yet."""
+        servers = {}
+        for name, entry in read_config(source, names).items():
+            server = cls(**entry.arguments(), name=name)
+            server._hidden = tuple(entry.hidden or ())
+            servers[name] = server if entry.allowed is None else server.only(*entry.allowed)
+        return servers
 
     def only(self, *names: str) -> Self:
         """A view that has just these tools, by the server's names for them. Views share one connection."""
@@ -138,6 +144,7 @@ class MCPServer:
         return view
 
     def _build(self, listing: "list[ListedTool]") -> Sequence[Tool]:
+        listing = [listed for listed in listing if listed.name not in self._hidden]
         offered = [listed.name for listed in listing]
         # A misspelt name would otherwise leave a tool without the approval that was meant for it.
         for name in (*(self._allowed or ()), *(name for names, _ in self._changes for name in names)):
@@ -152,6 +159,7 @@ class MCPServer:
             return await line.use(lambda connection: connection.call_tool(listed.name, arguments))
 
         name, schema = self._prefix + listed.name, listed.input_schema
+        name += "_tool" if name in BUILT_IN else ""
         made = tool(forward, name=name, description=listed.description or "", effect=_effect(listed), parameters={})
         try:
             made = tool(made, parameters=schema)
