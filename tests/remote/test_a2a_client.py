@@ -15,6 +15,8 @@ from remit.testing import ScriptedModel, call, text_of
 from tests.remote.support import HERE, REMIT, TEAM, approve_as_owner, serving, until
 
 pytest.importorskip("a2a")
+import httpx
+
 from remit.remote import remote_agent
 
 
@@ -279,6 +281,30 @@ async def test_a_crash_while_sending_to_remit_needs_nobody(billing, tmp_path):
     await approve_as_owner(folder, "B-2")  # which finds exactly one request
 
     assert (await runtime.resume(remote_agent("courier", url), "run")).output == "refund: refunded"
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+async def test_work_whose_receipt_is_lost_is_not_reported_as_undone(billing, monkeypatch, recovers):
+    real, sent = httpx.AsyncHTTPTransport.handle_async_request, []
+
+    async def losing(transport, request):
+        response = await real(transport, request)
+        if b"SendMessage" in request.content:
+            sent.append(json.loads(await response.aread())["result"]["task"]["id"])
+            if len(sent) == 1 or not recovers:
+                raise httpx.ReadError("reset")
+        return response
+
+    monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", losing)
+    run = await Runtime(":memory:").run(remote_agent("billing", billing[0], timeout=60 if recovers else 2), "Hello")
+
+    assert len(set(sent)) == 1
+    assert run.output == "I saw: Hello" if recovers else "may have taken the work" in run.error
+
+
+async def test_a_reply_that_is_only_a_message_is_limited_too(courier, monkeypatch):
+    monkeypatch.setattr("remit.remote.a2a.link.MAX_MESSAGE_BYTES", 5)
+    assert "over the limit" in (await Runtime(":memory:").run(courier.agent(), "CHAT")).error
 
 
 async def test_a_brief_keeps_its_shape_between_two_runtimes(billing):

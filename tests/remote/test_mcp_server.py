@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from remit import Agent, Runtime, tool
+from remit.testing import ScriptedModel, call
 from tests.remote.support import REMIT, TEAM, approve_as_owner, environment, until
 
 mcp = pytest.importorskip("mcp")
@@ -85,3 +87,36 @@ async def test_mistakes_failures_and_cancellation(tmp_path):
         await until((tmp_path / "waiting-never").exists)
         calling.cancel()
         await until(lambda: statuses(tmp_path) == ["rejected", "failed", "cancelled"])
+
+
+def in_process(script, *tools):
+    from remit.remote import mcp_server
+
+    model = ScriptedModel(script)
+    return mcp.Client(mcp_server(Agent("shop", "Help.", tools=tools), Runtime(":memory:", model=model))), model
+
+
+async def test_of_two_goals_at_once_the_second_does_not_hang_behind_the_first():
+    client, _ = in_process(["Hello.", call("pay")], tool(lambda: "paid", name="pay", approval=True))
+    async with client, asyncio.timeout(20):
+        id = (await said(client, goal="Hello"))["task_id"]
+        results = await asyncio.gather(*(client.call_tool("shop", {"task_id": id, "goal": it}) for it in "ab"))
+    texts = [result.content[0].text for result in results]
+    assert sum("in progress" in text or "not delivered" in text for text in texts) == 1
+    assert any("status: waiting" in text for text in texts)
+
+
+async def test_of_two_answers_at_once_the_second_is_told_that_it_was_not_heard():
+    client, _ = in_process([call("ask", question="Which colour?"), lambda request: request.messages[-1].text])
+    async with client:
+        id = (await said(client, goal="Paint it"))["task_id"]
+        results = await asyncio.gather(*(said(client, task_id=id, goal=colour) for colour in ("Red", "Teal")))
+    for colour, result in zip(("Red", "Teal"), results, strict=True):
+        assert ("not delivered" in result["text"]) != (colour in result["text"])
+
+
+async def test_replies_are_not_streamed_to_nobody_so_a_broken_one_can_be_retried():
+    client, model = in_process(["Hello."])
+    async with client:
+        await said(client, goal="Hello")
+    assert model.requests[0].on_text is None

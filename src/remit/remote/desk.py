@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
@@ -36,6 +37,7 @@ _CAUSES: dict[FailureKind, str] = {
 _HELD = "The work waits for a decision by the agent's owner, which a caller cannot make. Check again later."
 _BY_POLICY = "refused by policy"
 _LONGEST_ID = 200
+_STORING_SECONDS = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,7 @@ class Desk:
         self.agent, self._runtime, self._protocol = agent, runtime, protocol
         self._journal = journal_of(runtime)
         self._working: dict[str, asyncio.Task[Any]] = {}
+        self._doors: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by thread
 
     async def begin(
         self,
@@ -70,27 +73,28 @@ class Desk:
         """Start a run in the background, and give its id once it is stored. The same `key` never starts a second."""
         thread = self._thread(caller, conversation)
         run_id = fingerprint(thread, key)
-        with suppress(NotFound):
-            return (await self._journal.run(run_id)).id
-        last = await self.latest(caller, conversation)
-        if last and last.run_id != run_id and last.state in ("working", "held"):
-            raise ThreadBusy("This conversation has work in progress. Wait for it, or cancel it.")
-        check_input_fits(self.agent, Order(input=input, attachments=attachments), is_first=last is None)
-        stored = asyncio.Event()
-        running = self._runtime.run(
-            self.agent,
-            input,
-            thread=thread,
-            run_id=run_id,
-            metadata={CALLER: caller},
-            if_busy="supersede" if last and last.state == "question" else "queue",
-            attachments=attachments,
-            on_event=lambda _: stored.set(),
-        )
-        with under(traceparent):
-            work = self._attend(run_id, running)
-        work.add_done_callback(lambda _: stored.set())
-        await stored.wait()
+        # One at a time, or two that came together would both find the thread free, and one would hang behind the other.
+        async with self._doors.setdefault(thread, asyncio.Lock()):
+            if await self._is_stored(run_id):
+                return run_id
+            last = await self.latest(caller, conversation)
+            if last and last.run_id != run_id and last.state in ("working", "held"):
+                raise ThreadBusy("This conversation has work in progress. Wait for it, or cancel it.")
+            check_input_fits(self.agent, Order(input=input, attachments=attachments), is_first=last is None)
+            running = self._runtime.run(
+                self.agent,
+                input,
+                thread=thread,
+                run_id=run_id,
+                metadata={CALLER: caller},
+                if_busy="supersede" if last and last.state == "question" else "queue",
+                attachments=attachments,
+            )
+            with under(traceparent):
+                work = self._attend(run_id, running)
+            # Not by `on_event`: a listener makes models stream, and a stream that breaks off cannot be retried.
+            while not (work.done() or await self._is_stored(run_id)):
+                await asyncio.wait([work], timeout=_STORING_SECONDS)
         _check_not_broken(work)
         return run_id
 
@@ -103,9 +107,11 @@ class Desk:
             return True
         if report.state != "question":
             return False
-        with suppress(NotFound):  # somebody else was quicker
+        try:
             await self._runtime.answer(report.question_id, text, by=by)
-        self.resume(run_id)
+        except NotFound:  # somebody else was quicker
+            return False
+        self._resume(run_id)
         return True
 
     async def cancel(self, caller: str, run_id: str) -> Report:
@@ -125,7 +131,7 @@ class Desk:
             return Report(**known, state="question", text=asked.question or "", question_id=asked.id, at=asked.at)
         if pending:
             return Report(**known, state="held", text=_HELD, at=pending[0].at)
-        self.resume(run_id)
+        self._resume(run_id)
         return Report(**known, state="working", at=row.started)
 
     async def latest(self, caller: str, conversation: str) -> Report | None:
@@ -154,7 +160,7 @@ class Desk:
                 break
         return report
 
-    def resume(self, run_id: str) -> None:
+    def _resume(self, run_id: str) -> None:
         if run_id not in self._working:
             self._attend(run_id, self._runtime.resume(self.agent, run_id))
 
@@ -168,6 +174,12 @@ class Desk:
         work = self._working[run_id] = asyncio.create_task(running)
         work.add_done_callback(finished)
         return work
+
+    async def _is_stored(self, run_id: str) -> bool:
+        with suppress(NotFound):
+            await self._journal.run(run_id)
+            return True
+        return False
 
     async def _own(self, caller: str, run_id: str) -> RunRow:
         """Another caller's run looks just like one that does not exist."""

@@ -81,7 +81,8 @@ async def _call(desk: Desk, request: ServerRequestContext[Any], fields: Json) ->
 
     key = secrets.token_hex(16)
     if last and last.state == "question":
-        await desk.answer(_CALLER, run_id := last.run_id, goal, key=key)
+        if not await desk.answer(_CALLER, run_id := last.run_id, goal, key=key):
+            return _result(await _reporting_progress(desk, request, run_id), _NOT_DELIVERED)
     else:
         input = input_for(desk.agent, fields, is_first=not last)
         traceparent = str((request.meta or {}).get("traceparent", ""))

@@ -114,8 +114,10 @@ class _Exchange:
         return standing
 
     async def _send(self, message: a2a.Message, terms: _Terms) -> Standing:
+        deliver = self.link.send_until_heard if terms.acts_once else self.link.send
+
         async def send() -> str:
-            return (await self.link.send(message, current_traceparent())).model_dump_json()
+            return (await deliver(message, current_traceparent())).model_dump_json()
 
         return _receipt(await self._step(tool(send, name=_SEND, effect="idempotent" if terms.acts_once else "write")))
 

@@ -1,7 +1,7 @@
 """Requests to one remote agent, and what their answers and failures mean."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Literal
 
@@ -76,14 +76,30 @@ class Link:
                 raise self._failure(error) from None
         if reply.HasField("task"):
             return _standing(reply.task)
-        return Standing(state="done", context=reply.message.context_id, text=text_in(reply.message.parts))
+        return _within_limit(
+            Standing(state="done", context=reply.message.context_id, text=text_in(reply.message.parts))
+        )
+
+    async def send_until_heard(self, message: a2a.Message, traceparent: str) -> Standing:
+        """For an agent that acts once. A parent that heard of a plain outage would order the same work again."""
+        try:
+            return await self.send(message, traceparent)
+        except UnknownOutcome as error:
+            lost = error
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._timeout):
+                for pause in _pauses():
+                    await asyncio.sleep(pause)
+                    with suppress(ToolError, UnknownOutcome):
+                        return await self.send(message, traceparent)
+        raise ToolError(f"{lost}. It may have taken the work, and has not said so in {self._timeout:g} s.")
 
     async def wait(self, task: str, answered: str) -> Standing:
         """Until the task ends, or asks a question other than the one marked `answered`."""
-        standing, pause = Standing(), 0.02
+        standing = Standing()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._timeout), self._client() as (client, _):
-                while True:
+                for pause in _pauses():
                     try:
                         standing = _standing(await client.get_task(a2a.GetTaskRequest(id=task)))
                     except Exception as error:
@@ -92,7 +108,7 @@ class Link:
                         standing = Standing(text=self._shown(error), mark=answered)
                     if standing.mark != answered and standing.state not in ("working", "held"):
                         return standing
-                    await asyncio.sleep(pause := min(pause * 1.5, _LONGEST_PAUSE))
+                    await asyncio.sleep(pause)
         said = f" Its last word: {shorten(standing.text, 300)}" if standing.text else ""
         raise ToolError(f"{UNAVAILABLE}: its task {task} had not ended after {self._timeout:g} s, and may yet.{said}")
 
@@ -132,6 +148,12 @@ class Link:
         return shorten(text, 2000)
 
 
+def _pauses() -> Iterator[float]:
+    pause = 0.02
+    while True:
+        yield (pause := min(pause * 1.5, _LONGEST_PAUSE))
+
+
 def _status(error: Exception) -> int:
     return error.__cause__.response.status_code if isinstance(error.__cause__, httpx.HTTPStatusError) else 0
 
@@ -156,7 +178,11 @@ def _standing(task: a2a.Task) -> Standing:
         text = made or text or (text_in(said[-1].parts) if said else "")
     elif status.state == a2a.TaskState.TASK_STATE_CANCELED:
         text = f"its task was cancelled at its own end. {text}".strip()
-    if len(text.encode()) > MAX_MESSAGE_BYTES:
-        state, text = "failed", "its reply is over the limit of 1 MiB"
     mark = fingerprint(status.state, status.message.message_id, status.timestamp.ToNanoseconds(), text)
-    return Standing(state=state, task=task.id, context=task.context_id, text=text, mark=mark)
+    return _within_limit(Standing(state=state, task=task.id, context=task.context_id, text=text, mark=mark))
+
+
+def _within_limit(standing: Standing) -> Standing:
+    if len(standing.text.encode()) > MAX_MESSAGE_BYTES:
+        standing.state, standing.text = "failed", "its reply is over the limit of 1 MiB"
+    return standing
