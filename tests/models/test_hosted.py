@@ -9,6 +9,7 @@ from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
+from remit.contracts.errors import UsageError
 from remit.contracts.messages import Attachment
 from remit.models import AssistantMessage, Call, HostedModel, ModelError, Request, ToolMessage, ToolSpec, UserMessage
 from remit.models.resolve import resolve_model
@@ -273,3 +274,16 @@ async def test_library_model_keeps_its_own_settings_and_profile():
 
     assert model.name == "anthropic:claude-sonnet-4-6"
     assert server.requests[0]["max_tokens"] == 77 and "cache_control" not in server.requests[0]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: HostedModel(None), "takes a string"),
+        (lambda: HostedModel("openai:gpt-5", api_key="key", base_url="localhost:4000"), "must start with http"),
+        (lambda: Attachment("notes.txt", "text/plain"), "takes bytes"),
+    ],
+)
+def test_misuse_is_refused_at_once(mistake, message):
+    with pytest.raises(UsageError, match=message):
+        mistake()

@@ -110,6 +110,20 @@ async def test_receiver_that_cannot_use_an_attachment_fails_loudly():
     assert "call.wav" in str(run.error) and "reader" in str(run.error)
 
 
+@pytest.mark.parametrize("media_type", ["application/zip", "text/csv"])
+async def test_an_unusable_attachment_does_not_poison_its_thread(media_type, tmp_path):
+    async def run(text, *attachments):
+        async with Runtime(tmp_path / "remit.db", model=ChatModel("m", base_url=server.url)) as runtime:
+            return await runtime.run(Agent("reader", "Read."), text, thread="t", attachments=attachments)
+
+    with StrictServer(lambda _: "Seen.") as server:
+        await run("First", Attachment(b"earlier words", "text/plain"))
+        assert "bad.file" in (await run("Second", Attachment(b"\xff", media_type, "bad.file"))).error
+        assert (await run("Third", Attachment(b"later words", "Text/Plain; charset=utf-8"))).output == "Seen."
+
+    assert all(words in str(server.requests[-1]) for words in ("earlier words", "bad.file", "later words"))
+
+
 async def test_failure_is_a_status_and_the_key_is_never_stored(tmp_path):
     key = "sk-" + "secret" * 4
     with StrictServer(lambda _: (401, {"error": f"Bad key {key}"})) as server:

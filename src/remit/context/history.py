@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from remit.contracts import events as ev
 from remit.contracts.messages import Call, Message
-from remit.contracts.outcomes import Outcome, Question
+from remit.contracts.outcomes import Failed, Outcome, Question
 from remit.contracts.text import shorten
 
 _GOAL_CHARACTERS = 300
@@ -31,6 +31,7 @@ class Entry:
 
     event: ev.Said | ev.Briefed | ev.Noted | ev.Replied | ev.Called
     slots: list[Slot] = field(default_factory=list)
+    unread: bool = False  # the work failed before a model had taken it
     shown: tuple[object, list[Message], int] | None = None  # the window's cache
 
     @property
@@ -92,6 +93,8 @@ class TaskState:
                 standing.pins = standing.pins if event.pins is None else event.pins
             case ev.Ended():
                 self.ended = event
+                if isinstance(event.outcome, Failed) and event.outcome.kind == "error":
+                    self._mark_unread()
                 if event.next and event.outcome:  # a rejection goes back once, or two peers could swap it for ever
                     standing.sender = None
             case ev.Reopened():
@@ -146,6 +149,13 @@ class TaskState:
             standing.goal = event.brief.get("goal") or standing.goal
             standing.sender = event.sender if event.via == "handoff" else None
             standing.constraints = [c for c in event.brief.get("constraints", ()) if c not in event.pins.values()]
+
+    def _mark_unread(self) -> None:
+        """Its attachments may be what the model refused, and would then fail every later message too."""
+        for at in reversed(range(len(self.history))):
+            if isinstance(event := self.history[at].event, ev.Replied | ev.Called):
+                break
+            self.history[at] = Entry(event, unread=True)  # a new one, since forks share entries
 
     def _reopen(self, calls: list[str]) -> None:
         self.ended = None

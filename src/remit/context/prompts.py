@@ -93,6 +93,7 @@ CLIPPED = "\n[Cut short. recall {ref} has all {size} characters.]"
 CLIPPED_WITHOUT_REF = "\n[Cut short.]"
 MASKED = "[Set aside. recall {ref} has it.]"
 MASKED_WITHOUT_REF = "[Set aside.]"
+NOT_ATTACHED = "\n[These attachments could not be delivered: {names}]"
 YOUR_CHILDREN = "Tasks that you can continue by task_id: {children}"
 NOTES_INSTRUCTIONS = (
     "You keep an agent's notes. Rewrite its earlier notes to cover the newer part of its conversation too: what was "

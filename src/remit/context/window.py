@@ -48,7 +48,7 @@ class Window:
         if isinstance(event, ev.Called):
             return [], 0
         if not isinstance(event, ev.Replied):
-            message = self._incoming(event, masked)
+            message = self._incoming(event, masked, entry.unread)
             tokens = estimate_tokens(message.text) + _MESSAGE_TOKENS
             return [message], tokens + min(_ATTACHMENT_TOKENS * len(message.attachments), self.room // 4)
         if not (event.text.strip() or event.calls):
@@ -63,11 +63,13 @@ class Window:
         tokens += sum(estimate_tokens(to_json(call)) + _CALL_TOKENS for call in event.calls)
         return messages, tokens + (estimate_tokens(to_json(opaque)) // 2 if opaque else 0)
 
-    def _incoming(self, event: ev.Said | ev.Briefed | ev.Noted, masked: bool) -> UserMessage:
+    def _incoming(self, event: ev.Said | ev.Briefed | ev.Noted, masked: bool, unread: bool) -> UserMessage:
         text = event.text
         if isinstance(event, ev.Said):
             text = _clip(text, event.ref, self.room // 2) if event.ref else text
             text = prompts.FROM_CALLER.format(text=text) if event.by == "caller" else text
+        if unread and (names := [it["name"] for it in attachments_of(event)]):
+            return UserMessage(text + prompts.NOT_ATTACHED.format(names=to_json(names)))
         return UserMessage(text, () if masked else [self.attachments[a["ref"]] for a in attachments_of(event)])
 
     def _result(self, result: ev.Returned, tokens: int, masked: bool) -> str:

@@ -55,8 +55,12 @@ class Attachment:
     name: str = "attachment"
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.data, bytes | bytearray | memoryview) and isinstance(self.media_type, str)):
+            raise UsageError("An Attachment takes bytes and a media type. For a file, use Attachment.from_path.")
         if len(self.data) > MAX_ATTACHMENT_BYTES:
             raise UsageError(f"Attachment {self.name!r} is over the limit of 20 MiB.")
+        # As an upload's Content-Type has it, such as "application/json; charset=utf-8".
+        object.__setattr__(self, "media_type", self.media_type.partition(";")[0].strip().lower())
 
     @classmethod
     def from_path(cls, path: str | Path) -> Self:

@@ -53,11 +53,15 @@ class HostedModel:
     ) -> None:
         if min(timeout, idle_timeout) <= 0 or retries < 0:
             raise UsageError("Time-outs must be above zero, and retries zero or more.")
+        if base_url and not base_url.lower().startswith(("http://", "https://")):
+            raise UsageError("base_url must start with http:// or https://.")
         if isinstance(model, str):
             self.name = model
             key = find_key(model, api_key)
             self._clients = PerLoop(lambda: connect(model, key, base_url, timeout), Client.close)
             sample = connect(model, key, base_url, timeout).model
+        elif not hasattr(model, "system"):
+            raise UsageError(f"HostedModel takes a string such as 'openai:NAME' or a Pydantic AI model, not {model!r}.")
         elif api_key or base_url:
             raise UsageError("A Pydantic AI model has its own key and address: set them on its provider.")
         else:
