@@ -17,7 +17,7 @@ from contextlib import closing
 from pathlib import Path
 
 from remit import Agent, Brief, Limits, Runtime, ToolError, tool
-from remit.engine.tally import Tally
+from remit.engine.state.tally import Tally
 from remit.runtime import journal_of
 from remit.testing import ScriptedModel, call
 

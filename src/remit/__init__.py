@@ -12,10 +12,10 @@ from remit.contracts.messages import Attachment
 from remit.contracts.outcomes import Done, Failed, Outcome, Question, Rejected
 from remit.contracts.policy import Policy
 from remit.contracts.runs import Pending, Run
-from remit.engine.agent import Agent, Require
-from remit.engine.child import Child
-from remit.engine.flow import flow
-from remit.engine.task import Task
+from remit.engine.agents.agent import Agent, Require
+from remit.engine.agents.flow import flow
+from remit.engine.flows.child import Child
+from remit.engine.flows.task import Task
 from remit.runtime import Runtime
 from remit.tools import tool
 

@@ -14,14 +14,14 @@ from remit.contracts.messages import Attachment
 from remit.contracts.policy import Policy
 from remit.contracts.runs import Pending, Run, pending_from
 from remit.contracts.text import Json
-from remit.engine.agent import Agent, AnyAgent, Output
-from remit.engine.blocking import run_blocking
-from remit.engine.dispatch import ClusterRunner
-from remit.engine.erasing import delete_thread
-from remit.engine.lanes import stop
-from remit.engine.opening import IfBusy, Order, check_name, checked_text, new_id
-from remit.engine.runner import Runner
-from remit.engine.thread import Listener
+from remit.engine.agents.agent import Agent, AnyAgent, Output
+from remit.engine.runs.blocking import run_blocking
+from remit.engine.runs.dispatch import ClusterRunner
+from remit.engine.runs.erasing import delete_thread
+from remit.engine.runs.opening import IfBusy, Order, check_name, checked_text, new_id
+from remit.engine.runs.runner import Runner
+from remit.engine.state.lanes import stop
+from remit.engine.state.thread import Listener
 from remit.insight.telemetry import Telemetry
 from remit.journal.store import Journal, open_journal
 from remit.models import Model

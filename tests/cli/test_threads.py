@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from remit import Agent, NotFound, Runtime, flow
-from remit.engine.erasing import prune_threads
+from remit.engine.runs.erasing import prune_threads
 from remit.runtime import runner_of
 from remit.testing import ScriptedModel, call, text_of
 from tests.cli.support import json_of, terminal

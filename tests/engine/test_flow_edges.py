@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 from remit import Agent, Brief, Done, ToolError, flow
-from remit.engine import replay
+from remit.engine.flows import replay
 from remit.models import ModelError
 from remit.testing import call, text_of
 from tests.engine.shop import Slow, last, task_id
@@ -129,7 +129,7 @@ async def test_childs_write_in_flight_finishes_and_its_next_never_starts(scripte
 
 
 async def test_child_stuck_in_a_write_can_still_be_cancelled(scripted, monkeypatch):
-    monkeypatch.setattr("remit.engine.lanes._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("remit.engine.state.lanes._GRACE_SECONDS", 0.01)
     slow, ended = Slow(), []
 
     @flow

@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from remit import Agent, Brief, Context, Done, Failed, Question, Rejected, Task, ToolError, UsageError, flow, tool
-from remit.engine import replay
+from remit.engine.flows import replay
 from remit.models import ModelError
 from remit.testing import call, text_of
 from tests.engine.shop import FIND, Refund, Shop, Slow, events, find_orders, last, task_id

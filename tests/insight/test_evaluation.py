@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from remit import Agent, Brief, Runtime, Task, UsageError, flow, tool
 from remit.contracts.errors import ModelError
-from remit.engine.team import team_of
+from remit.engine.agents.team import team_of
 from remit.insight.evaluation.cases import Case, read_cases
 from remit.insight.evaluation.judging import matches
 from remit.insight.evaluation.report import compare, paired, wilson

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from remit.contracts.errors import StoreError, UsageError
-from remit.engine.agent import Agent, AnyAgent
+from remit.engine.agents.agent import Agent, AnyAgent
 from remit.runtime import Runtime, variant_of
 
 

@@ -13,8 +13,8 @@ from remit.cli.output import one_line, print_json, say
 from remit.cli.tracing import RunId, find_trace, quote
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json, to_json
-from remit.engine.agent import AnyAgent
-from remit.engine.team import team_of
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.team import team_of
 from remit.insight.trace import usage_json
 from remit.models import Model
 from remit.models.resolve import resolve_model

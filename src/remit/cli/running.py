@@ -16,7 +16,7 @@ from remit.cli.sitting import Sitting
 from remit.contracts.errors import UsageError
 from remit.contracts.messages import Attachment
 from remit.contracts.text import Json
-from remit.engine.opening import IfBusy, Order, new_id
+from remit.engine.runs.opening import IfBusy, Order, new_id
 from remit.runtime import RunOptions, cluster_of, limits_of, runner_of
 
 Busy = StrEnum("Busy", ["error", "queue", "supersede"])

@@ -19,7 +19,7 @@ from remit.contracts import events as ev
 from remit.contracts.errors import NotFound, UsageError
 from remit.contracts.outcomes import Failed
 from remit.contracts.runs import UNFINISHED, Run
-from remit.engine.opening import new_id
+from remit.engine.runs.opening import new_id
 from remit.journal.rows import RunRow
 from remit.runtime import RunOptions, cluster_of, journal_of
 

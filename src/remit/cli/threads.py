@@ -13,7 +13,7 @@ from remit.cli.loading import open_runtime
 from remit.cli.output import FAILED, note, print_json, print_table, say
 from remit.cli.requests import choose, is_attended
 from remit.contracts.errors import UsageError
-from remit.engine.erasing import prune_threads
+from remit.engine.runs.erasing import prune_threads
 from remit.runtime import journal_of, runner_of
 
 Name = Annotated[str, Argument(help="The thread's name.")]

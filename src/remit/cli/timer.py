@@ -10,7 +10,7 @@ from tzlocal import get_localzone
 
 from remit.cli.output import note, when
 from remit.contracts.errors import StoreError, ThreadBusy, UsageError
-from remit.engine.session import describe
+from remit.engine.state.session import describe
 
 _NAP_SECONDS = 10  # the clock is read again this often, since the machine may sleep or have its time set
 

@@ -24,10 +24,10 @@ from remit.cluster.dispatcher import Temporal
 from remit.cluster.workflows import HEARTBEAT_TIMEOUT, RunWorkflow, TickWorkflow
 from remit.contracts.errors import RemitError, ThreadBusy
 from remit.contracts.runs import UNFINISHED
-from remit.engine.agent import AnyAgent
-from remit.engine.dispatch import ClusterRunner
-from remit.engine.lanes import stop
-from remit.engine.orders import unpack
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.runs.dispatch import ClusterRunner
+from remit.engine.runs.orders import unpack
+from remit.engine.state.lanes import stop
 
 _T = TypeVar("_T")
 _log = logging.getLogger("remit")

@@ -8,19 +8,19 @@ from remit.contracts import events as ev
 from remit.contracts.errors import RemitError, StoreError
 from remit.contracts.outcomes import Failed
 from remit.contracts.places import agent_of
-from remit.engine.agent import AnyAgent
-from remit.engine.asking import Asker
-from remit.engine.calls import run_calls
-from remit.engine.closing import abandon
-from remit.engine.finishing import finish_with_text
-from remit.engine.flow import Flow
-from remit.engine.flow_run import run_flow
-from remit.engine.intake import announces_handoff, call_written_as_text
-from remit.engine.offer import Offer
-from remit.engine.seat import Refusal, Seat, TaskFailure
-from remit.engine.session import Session, describe
-from remit.engine.stuck import why_stuck
-from remit.engine.team import peers_of
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.flow import Flow
+from remit.engine.agents.team import peers_of
+from remit.engine.flows.flow_run import run_flow
+from remit.engine.runs.closing import abandon
+from remit.engine.state.seat import Refusal, Seat, TaskFailure
+from remit.engine.state.session import Session, describe
+from remit.engine.turns.asking import Asker
+from remit.engine.turns.calls import run_calls
+from remit.engine.turns.finishing import finish_with_text
+from remit.engine.turns.intake import announces_handoff, call_written_as_text
+from remit.engine.turns.offer import Offer
+from remit.engine.turns.stuck import why_stuck
 
 
 async def drive(session: Session, agent: AnyAgent, task_id: str) -> TaskState:

@@ -18,10 +18,10 @@ from remit.contracts.errors import ModelError, RemitError, UsageError
 from remit.contracts.messages import NO_USAGE, Attachment, Call, Reply, Request, Usage
 from remit.contracts.places import agent_of, parent_of
 from remit.contracts.text import Json, fingerprint, well_formed
-from remit.engine.intake import calls_in
-from remit.engine.session import describe
-from remit.engine.tally import recalled_ref
-from remit.engine.thread import load_task
+from remit.engine.state.session import describe
+from remit.engine.state.tally import recalled_ref
+from remit.engine.state.thread import load_task
+from remit.engine.turns.intake import calls_in
 from remit.insight.trace import Trace
 from remit.journal.store import Journal
 from remit.models import Model

@@ -9,7 +9,7 @@ from remit.contracts.messages import NO_USAGE, Call, Usage
 from remit.contracts.outcomes import Done, Failed, Outcome, Question, Rejected
 from remit.contracts.places import agent_of, family_of, parent_of
 from remit.contracts.text import Json, estimate_tokens
-from remit.engine.tally import ending_of, is_coordination
+from remit.engine.state.tally import ending_of, is_coordination
 
 Kind = Literal["run", "agent", "model", "call", "wait", "compaction", "note"]
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 import msgspec
 
 from remit.contracts.text import Json, legal_name
-from remit.engine.tally import SEPARATOR, Counts, Totals
+from remit.engine.state.tally import SEPARATOR, Counts, Totals
 from remit.journal.store import Journal
 
 _TOTALS = msgspec.json.Decoder(Totals)

@@ -19,8 +19,8 @@ from remit.contracts.messages import Attachment
 from remit.contracts.outcomes import Done, Failed, FailureKind, Outcome, Rejected
 from remit.contracts.runs import CALLER, UNFINISHED
 from remit.contracts.text import Json, fingerprint, to_json
-from remit.engine.agent import AnyAgent
-from remit.engine.opening import Order, check_input_fits
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.runs.opening import Order, check_input_fits
 from remit.insight.telemetry import under
 from remit.journal.doorbell import POLL_SECONDS
 from remit.journal.rows import RunRow

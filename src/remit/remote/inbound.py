@@ -8,10 +8,10 @@ from remit.context.prompts import BROKEN_CONTRACT, TOO_MANY_RULES
 from remit.contracts.brief import Brief, Meta
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json, estimate_tokens, to_json
-from remit.engine.agent import AnyAgent
-from remit.engine.crossing import CONSTRAINT_TOKENS
-from remit.engine.opening import checked_json
-from remit.engine.shapes import contract_fields, parse_brief
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.shapes import contract_fields, parse_brief
+from remit.engine.boundaries.crossing import CONSTRAINT_TOKENS
+from remit.engine.runs.opening import checked_json
 from remit.tools.schemas import explain
 
 

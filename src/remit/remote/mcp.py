@@ -14,9 +14,9 @@ from mcp.server.lowlevel import Server
 
 from remit.contracts.errors import NotFound, ThreadBusy, UsageError
 from remit.contracts.text import Json, legal_name, shorten
-from remit.engine.agent import AnyAgent
-from remit.engine.shapes import child_schema, object_of
-from remit.engine.team import team_of
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.shapes import child_schema, object_of
+from remit.engine.agents.team import team_of
 from remit.remote.desk import Desk, Report
 from remit.remote.inbound import input_for
 from remit.runtime import Runtime

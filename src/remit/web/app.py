@@ -13,7 +13,7 @@ from fastapi.security import HTTPBearer
 
 from remit.contracts.errors import NotFound, RemitError, ThreadBusy, UsageError
 from remit.contracts.text import shorten, well_formed
-from remit.engine.agent import AnyAgent
+from remit.engine.agents.agent import AnyAgent
 from remit.runtime import Runtime
 from remit.web import pending, runs, threads
 from remit.web.guard import Guard

@@ -10,7 +10,7 @@ from remit.contracts import runs
 from remit.contracts.events import Status
 from remit.contracts.runs import Pending
 from remit.contracts.text import Json
-from remit.engine.opening import IfBusy
+from remit.engine.runs.opening import IfBusy
 
 _Item = TypeVar("_Item")
 _ONE_LINE = r"^[^\x00-\x1f]*$"

@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from remit.contracts.events import Status
 from remit.contracts.messages import Attachment
 from remit.contracts.places import agent_of
-from remit.engine.opening import untrusted_brief
+from remit.engine.runs.opening import untrusted_brief
 from remit.web.bodies import END, Cursor, Filter, Limit, Name, NewRun, Page, Resumption, Run, RunSummary, Turn
 from remit.web.service import Served, Service
 from remit.web.stream import is_over, server_sent_events

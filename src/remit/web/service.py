@@ -12,9 +12,9 @@ from remit.contracts.brief import Brief
 from remit.contracts.errors import NotFound, RemitError, UsageError
 from remit.contracts.events import Event
 from remit.contracts.runs import Run
-from remit.engine.agent import AnyAgent
-from remit.engine.lanes import stop
-from remit.engine.opening import check_name, new_id
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.runs.opening import check_name, new_id
+from remit.engine.state.lanes import stop
 from remit.journal.database import Connection
 from remit.journal.doorbell import POLL_SECONDS
 from remit.journal.rows import RunRow

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from remit.engine.agent import AnyAgent
-from remit.engine.team import team_of
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.team import team_of
 from remit.insight.doctor import behaviour, structure
 from remit.insight.doctor.finding import Finding
 from remit.insight.doctor.record import read_record

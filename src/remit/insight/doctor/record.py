@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from remit.contracts.places import agent_of, circle_of
 from remit.contracts.text import shorten
-from remit.engine.tally import TOOL_ROLES
+from remit.engine.state.tally import TOOL_ROLES
 from remit.insight.spans import Span
 from remit.insight.stats import Stats, load_stats
 from remit.insight.trace import Trace

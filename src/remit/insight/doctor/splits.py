@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from remit.contracts.text import shorten
-from remit.engine.agent import Agent, AnyAgent, children_of
-from remit.engine.flow import Flow
-from remit.engine.team import Team
+from remit.engine.agents.agent import Agent, AnyAgent, children_of
+from remit.engine.agents.flow import Flow
+from remit.engine.agents.team import Team
 from remit.insight.doctor.finding import Finding
 from remit.tools import Tool
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from remit.engine.agent import AnyAgent, children_of
-from remit.engine.flow import Flow
-from remit.engine.team import Team
+from remit.engine.agents.agent import AnyAgent, children_of
+from remit.engine.agents.flow import Flow
+from remit.engine.agents.team import Team
 from remit.insight.doctor.finding import Finding
 from remit.insight.doctor.splits import tools_of
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json
-from remit.engine.opening import checked_json, checked_text
+from remit.engine.runs.opening import checked_json, checked_text
 from remit.tools.schemas import explain
 
 

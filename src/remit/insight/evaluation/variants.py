@@ -11,9 +11,9 @@ from typing import Any, Self, get_args
 from remit.contracts.context import Context
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json
-from remit.engine.agent import Agent, AnyAgent, OnQuestion, requirements_of
-from remit.engine.flow import Flow
-from remit.engine.team import peers_of, team_of
+from remit.engine.agents.agent import Agent, AnyAgent, OnQuestion, requirements_of
+from remit.engine.agents.flow import Flow
+from remit.engine.agents.team import peers_of, team_of
 from remit.tools import Tool
 from remit.tools.calling import call
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from remit.contracts.events import Event
-from remit.engine.subscriber import Observer
+from remit.engine.state.subscriber import Observer
 
 
 class Telemetry:

@@ -17,7 +17,7 @@ from opentelemetry.context import Context
 from remit.contracts import events as ev
 from remit.contracts.messages import Request
 from remit.contracts.text import Json, fingerprint
-from remit.engine.subscriber import Observer
+from remit.engine.state.subscriber import Observer
 from remit.insight.spans import Span, SpanTree
 from remit.insight.telemetry import conventions, propagation
 

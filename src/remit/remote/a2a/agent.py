@@ -16,9 +16,9 @@ from remit.contracts.brief import Brief
 from remit.contracts.errors import ToolError
 from remit.contracts.outcomes import Failed, Rejected
 from remit.contracts.text import fingerprint
-from remit.engine.agent import Agent, Output, Sharing
-from remit.engine.flow import Flow
-from remit.engine.task import Task, thread_of
+from remit.engine.agents.agent import Agent, Output, Sharing
+from remit.engine.agents.flow import Flow
+from remit.engine.flows.task import Task, thread_of
 from remit.insight.telemetry import current_traceparent
 from remit.remote.a2a.link import UNAVAILABLE, Link, Standing
 from remit.remote.a2a.outbound import brief_message, text_message

@@ -16,7 +16,7 @@ from remit.contracts.brief import Brief
 from remit.contracts.errors import NotFound, ThreadBusy, UsageError
 from remit.contracts.messages import Attachment
 from remit.contracts.text import Json, fingerprint
-from remit.engine.agent import AnyAgent
+from remit.engine.agents.agent import AnyAgent
 from remit.remote.a2a.parts import BRIEF, data_in, text_in
 from remit.remote.desk import Desk, Report, State
 from remit.remote.inbound import input_for

@@ -6,8 +6,8 @@ from remit.context.rendering import action_line, failure_line, record_line, rend
 from remit.contracts.brief import Brief, Fact, Meta, contract_of
 from remit.contracts.events import Attached
 from remit.contracts.text import to_json
-from remit.engine.crossing import pinned
-from remit.engine.thread import Thread
+from remit.engine.boundaries.crossing import pinned
+from remit.engine.state.thread import Thread
 from remit.remote.a2a.parts import BRIEF
 
 

@@ -12,9 +12,9 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from remit.contracts.text import Json, legal_name
-from remit.engine.agent import AnyAgent
-from remit.engine.shapes import child_schema, contract_fields, object_of
-from remit.engine.team import team_of
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.shapes import child_schema, contract_fields, object_of
+from remit.engine.agents.team import team_of
 from remit.remote.a2a.handler import Handler
 from remit.remote.a2a.parts import EXTENSION
 from remit.remote.desk import Desk

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from remit.contracts import events as ev
 from remit.contracts.text import Json, shorten, to_json
-from remit.engine.tally import Tally
+from remit.engine.state.tally import Tally
 from remit.insight.spans import Span
 from remit.insight.stats import Sums
 from remit.insight.trace import Trace

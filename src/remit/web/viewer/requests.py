@@ -8,7 +8,7 @@ from remit.context.window import Window, attachments_of, prefix_tokens
 from remit.contracts import events as ev
 from remit.contracts.messages import AssistantMessage, Attachment, Message, Request, ToolMessage, UserMessage
 from remit.contracts.text import Json
-from remit.engine.thread import load_task
+from remit.engine.state.thread import load_task
 from remit.journal.store import Journal
 
 

@@ -9,8 +9,8 @@ from fastapi.responses import HTMLResponse
 
 from remit.contracts import events as ev
 from remit.contracts.errors import NotFound
-from remit.engine.agent import children_of
-from remit.engine.team import team_of
+from remit.engine.agents.agent import children_of
+from remit.engine.agents.team import team_of
 from remit.insight.stats import load_stats
 from remit.insight.trace import load_trace
 from remit.web.bodies import END, Filter, Name

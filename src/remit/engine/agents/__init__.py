@@ -1,0 +1,1 @@
+"""Agents and flows as their authors define them, and the team that they make."""

@@ -1,0 +1,1 @@
+"""Work passing between agents: handed over, delegated, asked about and reported."""

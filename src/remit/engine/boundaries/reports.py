@@ -1,0 +1,64 @@
+"""A child's result, as its parent gets it. The record of what it did comes from the journal, not from its words."""
+
+from collections import Counter
+
+from remit.context.history import Slot
+from remit.context.ledger import abridged
+from remit.contracts import events as ev
+from remit.contracts.brief import Action
+from remit.contracts.outcomes import Done, Failed, Outcome, Question, Rejected
+from remit.contracts.places import family_of
+from remit.contracts.text import Json, shorten, to_json
+from remit.engine.state.run_state import Finished
+from remit.engine.state.thread import Thread
+
+
+def report(thread: Thread, parent: str, slot: Slot, child: str, outcome: Outcome, *, to_flow: bool) -> None:
+    """Close the parent's call."""
+    cancelled = isinstance(outcome, Failed) and outcome.kind == "cancelled"
+    record = _record(
+        child, "cancelled" if cancelled else outcome.status, thread.run.unreported.get(family_of(child), [])
+    )
+    returned = ev.Returned(
+        slot.call.id,
+        slot.call.name,
+        _text(outcome),
+        "child",
+        thread.new_ref(),
+        fault="cancelled" if cancelled else "error" if isinstance(outcome, Failed | Rejected) else None,
+        child=record,
+        outcome=outcome if to_flow or isinstance(outcome, Failed) else None,
+        cites=[write["ref"] for write in record.writes if write.get("ref")],
+    )
+    thread.record(returned, parent)
+
+
+def _text(outcome: Outcome) -> str:
+    match outcome:
+        case Done(output):
+            return output if isinstance(output, str) else to_json(output)
+        case Question(question):
+            return question
+        case Rejected(reason):
+            return reason
+    return outcome.cause
+
+
+def _record(child: str, status: str, calls: list[Finished]) -> ev.ChildReport:
+    reads = Counter[str]()
+    writes: list[Json] = []
+    uncertain: list[Json] = []
+    for call, result in calls:
+        if result.private:
+            continue
+        if result.child:
+            reads.update(result.child.reads)
+            writes += result.child.writes
+            uncertain += result.child.uncertain
+        elif result.role == "read":
+            reads.update([call.name] * (result.fault is None))
+        elif result.fault in (None, "unknown"):
+            text = "" if result.fault else shorten(result.text, 200)
+            action = Action(tool=call.name, arguments=abridged(call.arguments), write=True, ref=result.ref, result=text)
+            (uncertain if result.fault else writes).append(action.model_dump(mode="json", exclude_defaults=True))
+    return ev.ChildReport(child, status, dict(reads), writes, uncertain)

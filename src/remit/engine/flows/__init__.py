@@ -1,0 +1,1 @@
+"""Running a `@flow`, and resuming it by replay."""

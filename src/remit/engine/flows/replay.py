@@ -1,0 +1,236 @@
+"""Runs a flow's calls. Those that the journal holds are answered from it, in the order in which they first finished.
+
+A call is known by what it asks, not by when it is made, so `asyncio.gather` replays. Nothing new starts until the flow
+has made every recorded call again: if its code has changed, it is stopped before it can do harm.
+"""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Iterable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NamedTuple
+
+from remit.context.history import Entry, Slot
+from remit.contracts import events as ev
+from remit.contracts.errors import ToolError, UsageError
+from remit.contracts.messages import Call
+from remit.contracts.outcomes import Failed
+from remit.contracts.text import Json, fingerprint, shorten, to_json
+from remit.engine.runs.closing import abandon_call
+from remit.engine.state.lanes import stop
+from remit.engine.state.seat import Refusal, Seat
+
+Perform = Callable[[Slot], Awaitable[None]]
+
+_PATIENCE = 2.0  # seconds that a recorded call may take to recur, while others wait behind it
+_LONGEST_TIMER = 60.0  # seconds more, if it took so long the first time: the flow may be asleep
+_TURNS_BETWEEN_RESULTS = 8  # of the event loop, for the flow to act on one result before it gets the next
+
+_performing: ContextVar["Replay | None"] = ContextVar("performing", default=None)
+
+
+class Mismatch(Exception):
+    """The flow did not do what its journal says it did."""
+
+
+class _Asked(NamedTuple):
+    call: Call
+    perform: Perform
+    alone: bool
+
+
+class Replay:
+    def __init__(self, seat: Seat) -> None:
+        self.seat, self._lanes = seat, seat.session.lanes
+        work = seat.task.this_work()
+        self._opening = work[0].event
+        self._made = Counter[str]()
+        # What the journal holds, and the flow has yet to ask for or to be told:
+        self._expected = {entry.event.call.id: entry.event for entry in work if isinstance(entry.event, ev.Called)}
+        self._due = deque(sorted(_results(work), key=lambda result: result.seq))
+        self._finished = {result.call for result in self._due}
+        # The calls that it has made, by their ids:
+        self._awaited: dict[str, asyncio.Future[ev.Returned]] = {}
+        self._held: dict[str, _Asked] = {}
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._unwanted: set[str] = set()
+        self._stopping: dict[str, asyncio.Task[None]] = {}
+        self._changed = asyncio.Event()
+        self._mismatch: str | None = None
+        self._is_over = False
+
+    def name(self, tool: str, arguments: Json, key: str | None = None) -> Call:
+        """The call, with the id that it has in every replay."""
+        if _performing.get() is self:
+            raise UsageError(f"A step cannot use its flow's task, as this one does to call {tool}. Await it directly.")
+        identity = fingerprint(tool, arguments if key is None else str(key))
+        self._made[identity] += 1
+        return Call(fingerprint(self._opening.seq, identity, self._made[identity])[:16], tool, arguments)
+
+    def make(self, call: Call, perform: Perform, *, alone: bool = False) -> asyncio.Future[ev.Returned]:
+        """The call's result, when its turn comes. With `alone`, it starts only when no other call is running."""
+        loop = asyncio.get_running_loop()
+        result: asyncio.Future[ev.Returned] = loop.create_future()
+        if self._is_over:  # it comes from a `finally`, say, as the flow is put down to wait for a person
+            loop.call_soon(result.cancel)
+            return result
+        recorded = self._expected.pop(call.id, None)
+        if recorded and recorded.fingerprint != _fingerprint(call):
+            self._mismatch = f"it called {_shown(call)} where it had called {_shown(recorded.call)}"
+        if call.id not in self._finished:
+            self._held[call.id] = _Asked(call, perform, alone)
+        self._awaited[call.id] = result
+        self._changed.set()
+        return result
+
+    def cancel(self, calls: Iterable[str]) -> None:
+        self._unwanted.update(calls)
+        self._changed.set()
+
+    async def serve(self, body: asyncio.Task[Any]) -> None:
+        """Serve the flow's calls until it returns, or its task ends in a question."""
+        body.add_done_callback(lambda _: self._changed.set())
+        try:
+            while self.seat.task.working and not body.done():
+                await self._advance()
+            if self._expected:
+                raise Mismatch(f"it ended without calling {_shown(self._next_expected.call)}")
+            if _is_resumable_failure(body):
+                await self._let_calls_finish()
+            await self._lanes.stop_gently(self._running.values(), self.seat.task.id, flow=self.seat.task.id)
+        finally:
+            self._is_over = True
+            for result in self._awaited.values():
+                result.cancel()
+            await stop([body, *self._running.values(), *self._stopping.values()])
+
+    @property
+    def _next_expected(self) -> ev.Called:
+        return next(iter(self._expected.values()))
+
+    async def _advance(self) -> None:
+        """The flow hears of all that has happened before any more of its calls start."""
+        if self._mismatch:
+            raise Mismatch(self._mismatch)
+        if self._due and self._is_next(self._due[0]):
+            await self._deliver(self._due.popleft())
+            return
+        self._tend()
+        if self._expected and self._awaited:
+            await self._wait_for_expected()
+        else:
+            await self._lanes.idly(self._changed.wait())
+
+    def _is_next(self, result: ev.Returned) -> bool:
+        """Whether the flow has asked for it, and has made every call that it had made before it got it."""
+        return result.call in self._awaited and not (self._expected and self._next_expected.seq < result.seq)
+
+    async def _deliver(self, result: ev.Returned) -> None:
+        if not (future := self._awaited.pop(result.call)).done():
+            future.set_result(result)
+        for _ in range(_TURNS_BETWEEN_RESULTS):
+            await asyncio.sleep(0)
+
+    def _tend(self) -> None:
+        """Clear away the lanes that have ended, and start those that may start."""
+        self._changed.clear()
+        for lanes in (self._running, self._stopping):
+            for id in [id for id, lane in lanes.items() if lane.done()]:
+                if not ((lane := lanes.pop(id)).cancelled() and id in self._unwanted):
+                    lane.result()
+        if not self._expected:
+            self._record_new()
+            self._stop_unwanted()
+            self._start_held()
+
+    def _record_new(self) -> None:
+        for call in self._new_calls():
+            self.seat.record(ev.Called(self.seat.task.standing.step + 1, call, _fingerprint(call)))
+
+    def _new_calls(self) -> list[Call]:
+        return [asked.call for id, asked in self._held.items() if id not in self.seat.task.open]
+
+    def _stop_unwanted(self) -> None:
+        for id in [id for id in (*self._running, *self._held) if id in self._unwanted and id not in self._stopping]:
+            self._held.pop(id, None)
+            self._stopping[id] = self._spawn(self._call_off, id)
+
+    def _start_held(self) -> None:
+        for id, asked in sorted(self._held.items(), key=lambda held: held[1].alone):
+            if not (asked.alone and (self._running or self._stopping)):
+                self._running[id] = self._spawn(self._perform, self.seat.task.open[id], self._held.pop(id).perform)
+
+    async def _wait_for_expected(self) -> None:
+        expected, new = self._next_expected, self._new_calls()
+        timer = 0 if new else min(max(expected.at - self._opening.at, 0), _LONGEST_TIMER)
+        try:
+            await asyncio.wait_for(self._changed.wait(), _PATIENCE + timer)
+        except TimeoutError:
+            did = f"called {_shown(new[0])} where it had called" if new else "no longer calls"
+            raise Mismatch(f"it {did} {_shown(expected.call)}") from None
+
+    async def _let_calls_finish(self) -> None:
+        """A resumption will want the results of the calls that have been made, so they are not cancelled."""
+        self._is_over = True
+        self._held = {id: asked for id, asked in self._held.items() if id in self.seat.task.open}
+        while self.seat.task.working:
+            self._tend()
+            if not (self._running or self._stopping):
+                return
+            await self._lanes.idly(self._changed.wait())
+
+    def _spawn(self, job: Callable[..., Awaitable[None]], *arguments: Any) -> asyncio.Task[None]:
+        lane = self._lanes.spawn(partial(job, *arguments))
+        lane.add_done_callback(lambda _: self._changed.set())
+        return lane
+
+    async def _perform(self, slot: Slot, perform: Perform) -> None:
+        _performing.set(self)
+        try:
+            await perform(slot)
+        except Refusal as refusal:
+            self.seat.answer(slot, refusal.text, fault=refusal.fault)
+        assert slot.result
+        self._due.append(slot.result)
+
+    async def _call_off(self, id: str) -> None:
+        task, lane = self.seat.task, self._running.get(id)
+        started = task.open[id].started if id in task.open else None
+        if lane:
+            await (self._lanes.stop_gently([lane], started.children[0], flow=task.id) if started else stop([lane]))
+        if slot := task.open.get(id):
+            await abandon_call(self.seat.thread, task, slot, "cancelled by its caller")
+            assert slot.result
+            self._due.append(slot.result)
+
+
+def checked(result: ev.Returned) -> ev.Returned:
+    """The result, unless the flow should hear of it as an error."""
+    if result.fault or result.lost:
+        raise ToolError(f"{result.tool}: {result.text}")
+    return result
+
+
+def _is_resumable_failure(body: asyncio.Task[Any]) -> bool:
+    result = body.result() if body.done() and not body.cancelled() and not body.exception() else None
+    return isinstance(result, Failed) and result.resumable
+
+
+def _fingerprint(call: Call) -> str:
+    return fingerprint(call.name, call.arguments)
+
+
+def _results(work: list[Entry]) -> list[ev.Returned]:
+    """The recorded results. That of a question to the flow's caller is the message that followed it."""
+    results = [result for entry in work for result in entry.results]
+    answers = [entry.event for entry in work[1:] if isinstance(entry.event, ev.Said)]
+    for at, result in enumerate(results):
+        if (result.tool, result.role, result.fault) == ("ask", "control", None):
+            answer = next(said for said in answers if said.seq > result.seq)
+            results[at] = ev.Returned(result.call, "ask", answer.text, "question", seq=answer.seq)
+    return results
+
+
+def _shown(call: Call) -> str:
+    return f"{call.name} {shorten(to_json(call.arguments), 200)}"

@@ -1,0 +1,1 @@
+"""The life of a run: opening, supervising and closing it, here or on a worker."""

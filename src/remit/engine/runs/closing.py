@@ -1,0 +1,98 @@
+"""Ending work early, and taking it up again. Neither needs the agents: the journal says where everything stands."""
+
+import asyncio
+
+from remit.context import prompts
+from remit.context.history import Slot, TaskState
+from remit.contracts import events as ev
+from remit.contracts.outcomes import Failed
+from remit.contracts.places import agent_of, is_within, path_of
+from remit.engine.agents.flow import Flow
+from remit.engine.boundaries.reports import report
+from remit.engine.state.thread import Thread
+from remit.engine.turns.pauses import is_in_doubt, pause
+
+
+async def abandon(
+    thread: Thread, reason: str, *, below: TaskState | None = None, failure: Failed | None = None
+) -> None:
+    """Give every open call a result and every working task an outcome, in the whole run or below one task."""
+    ids = [id for id in thread.run.open_tasks if below is None or id.startswith(f"{below.id}/")]
+    await _end(thread, ids, reason, failure)
+    if below:
+        for slot in list(below.open.values()):
+            close_call(thread, below, slot, reason)
+
+
+async def abandon_call(thread: Thread, task: TaskState, slot: Slot, reason: str) -> None:
+    children = slot.started.children if slot.started else []
+    await _end(thread, [id for id in thread.run.open_tasks if any(is_within(id, it) for it in children)], reason, None)
+    close_call(thread, task, slot, reason)
+
+
+async def _end(thread: Thread, ids: list[str], reason: str, failure: Failed | None) -> None:
+    tasks = [await thread.task(id) for id in ids]
+    await _call_off(thread, tasks)
+    for task in sorted(tasks, key=lambda task: -len(path_of(task.id))):  # a parent reports what its children did
+        for slot in list(task.open.values()):
+            close_call(thread, task, slot, reason)
+        if task.working:
+            thread.record(ev.Ended(failure or Failed(reason, "cancelled", task.id, task.standing.step)), task.id)
+
+
+async def _call_off(thread: Thread, tasks: list[TaskState]) -> None:
+    agents = [(thread.team.get(agent_of(task.id)), task) for task in tasks]
+    await asyncio.gather(*(it.on_abandoned(task) for it, task in agents if isinstance(it, Flow) and it.on_abandoned))
+
+
+def close_call(thread: Thread, task: TaskState, slot: Slot, reason: str) -> None:
+    """Say truly whether it never started, was interrupted, or may have taken effect."""
+    if slot.pause and slot.pause.id in thread.run.pending:
+        thread.record(ev.Decided(slot.pause.id, "deny", reason, by="runtime"), task.id)
+    if slot.started and slot.started.children:
+        child = slot.started.children[0]
+        report(thread, task.id, slot, child, Failed(reason, "cancelled", child), to_flow=True)
+        return
+    decision = thread.run.decisions.get(slot.pause.id) if slot.pause else None
+    fault: ev.Fault | None
+    if decision and decision.verdict == "answer":
+        text, fault = decision.text, None
+    elif slot.started and slot.started.role != "read":
+        text, fault = prompts.EFFECT_UNKNOWN.format(reason=reason), "unknown"
+    elif slot.started:
+        text, fault = prompts.INTERRUPTED.format(reason=reason), "cancelled"
+    elif decision and decision.verdict == "deny":
+        text, fault = prompts.DENIED.format(reason=decision.text), "denied"
+    else:
+        text, fault = prompts.NOT_STARTED.format(reason=reason), "skipped"
+    role, private = (slot.started.role, slot.started.private) if slot.started else ("control", False)
+    ref = thread.new_ref() if slot.started else None
+    thread.record(ev.Returned(slot.call.id, slot.call.name, text, role, ref, fault, private), task.id)
+
+
+async def raise_doubts(thread: Thread) -> bool:
+    """Put each write whose outcome is unknown to a person. Gives whether any of them is undecided."""
+    for id in list(thread.run.open_tasks):
+        for slot in list((await thread.task(id)).open.values()):
+            if is_in_doubt(slot) and not slot.pause:
+                pause(thread, id, slot, "unknown_outcome")
+    return any(paused.need == "unknown_outcome" for paused in thread.run.pending.values())
+
+
+async def reopen(thread: Thread, id: str) -> None:
+    """Withdraw a failure that came from outside, and those of the children from which a flow took it."""
+    task = await thread.holder(id)
+    if not (isinstance(task.outcome, Failed) and task.outcome.resumable):
+        return
+    calls = [entry for entry in task.this_work() if isinstance(entry.event, ev.Called)]
+    failed = [
+        result
+        for entry in calls
+        for result in entry.results
+        # A failure that the flow went on to act upon has become part of its past.
+        if isinstance(result.outcome, Failed) and result.outcome.resumable and result.seq > calls[-1].event.seq
+    ]
+    children = [result.child.task for result in failed if result.child]
+    for child in children:
+        await reopen(thread, child)
+    thread.record(ev.Reopened([result.call for result in failed]), task.id)

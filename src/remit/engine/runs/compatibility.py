@@ -1,0 +1,30 @@
+"""Whether a team can still take up a run that an earlier version of it began."""
+
+from remit.contracts.errors import UsageError
+from remit.contracts.places import agent_of, parent_of
+from remit.contracts.text import legal_name
+from remit.engine.agents.agent import Agent, AnyAgent
+from remit.engine.agents.flow import Flow
+from remit.engine.agents.team import Team, peers_of
+from remit.engine.state.thread import Thread
+from remit.tools import Tool
+
+
+async def check_resumable(thread: Thread, root: AnyAgent, team: Team) -> None:
+    """Raise, with nothing changed, if unfinished work needs an agent or a tool that is gone."""
+
+    def gone(what: str) -> UsageError:
+        return UsageError(f"Run {thread.run.id} cannot go on: {what}. Put it back, or cancel the run.")
+
+    for id in thread.run.open_tasks:
+        name, task = agent_of(id), await thread.task(id)
+        if not parent_of(id) and name not in peers_of(root):
+            raise gone(f"the agent {name!r} holds its work, and is no longer in the team")
+        agent = team.get(name)
+        # What a flow calls, and what a toolset holds, is known only when they run.
+        if agent is None or isinstance(agent, Flow) or not all(isinstance(it, Tool | Agent) for it in agent.tools):
+            continue
+        names = {"ask", *(legal_name(it.name) for it in agent.tools if isinstance(it, Tool | Agent))}
+        for slot in task.open.values():
+            if (slot.started or slot.pause) and slot.call.name not in names:
+                raise gone(f"{name} has an unfinished call of {slot.call.name!r}, which is no longer among its tools")

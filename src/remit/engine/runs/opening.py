@@ -1,0 +1,207 @@
+"""The input of a run: checked before anything is stored, then given to the agent that holds the thread."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Literal, get_args
+
+import msgspec
+from pydantic import ValidationError
+
+from remit.context.briefing import complete
+from remit.context.rendering import render
+from remit.contracts import events as ev
+from remit.contracts.brief import AttachmentRef, Brief, Fact, dump_brief
+from remit.contracts.errors import UsageError
+from remit.contracts.limits import Limits
+from remit.contracts.messages import Attachment
+from remit.contracts.places import agent_of, root_task
+from remit.contracts.text import (
+    MAX_MESSAGE_BYTES,
+    Json,
+    estimate_tokens,
+    fingerprint,
+    shorten,
+    to_json,
+    too_deep,
+    well_formed,
+)
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.flow import Flow
+from remit.engine.agents.shapes import parse_brief
+from remit.engine.agents.team import peers_of
+from remit.engine.boundaries.crossing import brief_tokens, pinned
+from remit.engine.state.redaction import Rewrite
+from remit.engine.state.thread import Thread
+from remit.journal.inbox import check_room
+from remit.tools.schemas import explain
+
+IfBusy = Literal["error", "queue", "supersede"]
+
+_LONGEST_NAME = 256
+_LONG_MESSAGE_TOKENS = 600
+_DEFAULT_LIMITS = asdict(Limits())
+
+
+@dataclass(kw_only=True, slots=True)
+class Order:
+    """A request for a run."""
+
+    input: str | Brief
+    thread: str | None = None
+    run_id: str | None = None
+    metadata: Json = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    if_busy: IfBusy = "error"
+    attachments: Sequence[Attachment] = ()
+    # What the sender has settled, where another process begins the run.
+    is_screened: bool = False
+    refusal: str | None = None
+    traceparent: str = ""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.input, Brief):
+            checked_json("The brief", dump_brief(self.input))
+        else:
+            self.input = checked_text("The message", self.input, may_be_blank=bool(self.attachments))
+        for option in ("thread", "run_id"):
+            if getattr(self, option) is not None:
+                check_name(option, getattr(self, option))
+        self.metadata = checked_json("metadata", self.metadata)
+        if not isinstance(self.limits, Limits):
+            raise UsageError(f"limits must be a Limits, not {self.limits!r}.")
+        if self.if_busy not in get_args(IfBusy):
+            raise UsageError(f'if_busy must be "error", "queue" or "supersede", not {self.if_busy!r}.')
+        if not all(isinstance(attachment, Attachment) for attachment in self.attachments):
+            raise UsageError("attachments must be a list of Attachment: see Attachment.from_path.")
+
+    @property
+    def text(self) -> str:
+        """All of the input, for a policy to read."""
+        return self.input if isinstance(self.input, str) else to_json(dump_brief(self.input))
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def check_name(option: str, name: object) -> None:
+    if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+        shown = shorten(repr(name), 80)
+        raise UsageError(f"{option} must be one line of text, of at most {_LONGEST_NAME} characters, not {shown}.")
+
+
+def checked_text(what: str, text: object, *, may_be_blank: bool = False) -> str:
+    if not isinstance(text, str):
+        raise UsageError(f"{what} must be text, not a {type(text).__name__}.")
+    if len(text) > MAX_MESSAGE_BYTES or len((text := well_formed(text)).encode()) > MAX_MESSAGE_BYTES:
+        raise UsageError(f"{what} is over the limit of 1 MiB. Attach it, or let a tool read it.")
+    if not (text.strip() or may_be_blank):
+        raise UsageError(f"{what} is empty.")
+    return text
+
+
+def checked_json(what: str, value: object) -> Json:
+    if too_deep(value):
+        raise UsageError(f"{what} is nested over 64 deep.")
+    try:
+        data = msgspec.json.encode(value)
+        plain = msgspec.json.decode(data, type=dict)
+    except (TypeError, ValueError, msgspec.MsgspecError) as error:
+        raise UsageError(f"{what} must be a dict of JSON values: {error}.") from None
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise UsageError(f"{what} is over the limit of 1 MiB.")
+    return plain
+
+
+def addressee(thread: Thread, root: AnyAgent, order: Order) -> AnyAgent:
+    """The agent that holds the thread, if it is still of this team and can take the input. Otherwise the root."""
+    last = thread.lease.last_run
+    holder = agent_of(last.task) if last else root.name
+    agent = peers_of(root).get(holder, root)
+    if isinstance(order.input, Brief):
+        agent = agent if isinstance(order.input, agent.takes) else root
+        if not isinstance(order.input, agent.takes):
+            order.input = _as_contract(agent, dump_brief(order.input))
+        check_room([*thread.pins.values(), *_new_pins(thread, order.input)])
+    elif isinstance(agent, Flow) and not (last and holder == agent.name):
+        _as_contract(agent, {})
+    return agent
+
+
+def check_input_fits(root: AnyAgent, order: Order, *, is_first: bool) -> None:
+    """Raise as `addressee` will, as far as that can be told before the thread is claimed."""
+    takers = [root] if is_first else peers_of(root).values()
+    if isinstance(order.input, Brief) and not any(isinstance(order.input, agent.takes) for agent in takers):
+        _as_contract(root, dump_brief(order.input))
+    elif isinstance(order.input, str) and isinstance(root, Flow) and is_first:
+        _as_contract(root, {})
+
+
+def untrusted_brief(agent: AnyAgent, fields: Json) -> Brief:
+    """From a client or a file. What the runtime writes is taken on trust by the receiver, so they may not write it."""
+    if reserved := sorted(fields.keys() & {"ids", "actions", "failures", "attachments", "meta"}):
+        raise UsageError(f"The runtime writes a brief's {', '.join(reserved)}: leave that out.")
+    return _as_contract(agent, checked_json("The brief", fields))
+
+
+def _as_contract(agent: AnyAgent, fields: Json) -> Brief:
+    try:
+        return parse_brief(agent.takes, fields)
+    except ValidationError as error:
+        raise UsageError(f"{agent.name} takes a {agent.takes.__name__}. {explain(error)}") from None
+
+
+def run_started(
+    root: AnyAgent, order: Order, traceparent: str, redact: Rewrite | None, *, is_refused: bool
+) -> ev.RunStarted:
+    given = order.input
+    text = "" if is_refused else given if isinstance(given, str) else given.request or given.goal or order.text
+    text = shorten(redact(text) if redact else text, 200)  # in that order, or half of a secret could be left
+    limits = {
+        name: value for name in _DEFAULT_LIMITS if (value := getattr(order.limits, name)) != _DEFAULT_LIMITS[name]
+    }
+    return ev.RunStarted(root.name, text, order.metadata, limits, traceparent)
+
+
+def give_input(thread: Thread, agent: AnyAgent, order: Order) -> None:
+    task, attached = root_task(agent.name), []
+    for attachment in order.attachments:
+        ref = thread.new_ref()
+        thread.attachments[ref] = attachment
+        thread.record(ev.Attached(ref, well_formed(attachment.name), attachment.media_type, attachment.data), task)
+        attached.append({"ref": ref, "name": well_formed(attachment.name), "media_type": attachment.media_type})
+    if isinstance(order.input, Brief):
+        _give_brief(thread, agent, order.input, attached)
+    else:
+        is_long = estimate_tokens(order.input) > min(_LONG_MESSAGE_TOKENS, agent.memory.tokens // 8)
+        thread.record(ev.Said(order.input, ref=thread.new_ref() if is_long else None, attachments=attached), task)
+
+
+def _give_brief(thread: Thread, agent: AnyAgent, given: Brief, attached: list[Json]) -> None:
+    task = root_task(agent.name)
+    cites: list[str] = [attachment["ref"] for attachment in attached]
+
+    def keep(text: str, _: object) -> str:
+        cites.append(thread.record(ev.Kept(thread.new_ref(), text), task).ref)
+        return cites[-1]
+
+    for told in _new_pins(thread, given):
+        thread.record(told, "")
+    pins = pinned(thread)
+    own = {
+        "constraints": (*pins.values(), *(given.constraints if given.meta.remote else ())),
+        # Their sources are not in this journal, so nothing can be verified.
+        "facts": tuple(f if f.source == "answer" else Fact(text=f.text, evidence=f.evidence) for f in given.facts),
+        "attachments": tuple(AttachmentRef(**attachment) for attachment in attached),
+    }
+    brief = complete(given.model_copy(update=own), (), tokens=brief_tokens(agent), keep=keep)
+    text = render(brief, kind="remote" if given.meta.remote else "application")
+    thread.record(ev.Briefed(dump_brief(brief), text, "application", cites=cites, pins=pins, trusted=True), task)
+
+
+def _new_pins(thread: Thread, brief: Brief) -> list[ev.Told]:
+    if brief.meta.remote:
+        return []
+    pins = [ev.Told(fingerprint(thread.name, text)[:16], text) for text in dict.fromkeys(brief.constraints)]
+    return [pin for pin in pins if pin.id not in thread.pins and pin.text not in pinned(thread).values()]

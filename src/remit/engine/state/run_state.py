@@ -1,0 +1,136 @@
+"""A run's state, which is nothing but a fold of its events."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from remit.contracts import events as ev
+from remit.contracts.messages import NO_USAGE, Call, Usage
+from remit.contracts.outcomes import Failed, Outcome, Rejected
+from remit.contracts.places import family_of, parent_of
+from remit.contracts.text import fingerprint
+from remit.engine.state.tally import Tally
+
+
+@dataclass(slots=True)
+class Crossing:
+    event: ev.Briefed
+    progress: int  # how much was known when it was made, or when it was rejected
+    outcome: Outcome | None = None
+
+
+class Finished(NamedTuple):
+    call: Call
+    result: ev.Returned
+
+
+class RunState:
+    def __init__(self, started: ev.RunStarted, events: Iterable[ev.Event] = ()) -> None:
+        self.started = started
+        self.status: ev.Status = "running"
+        self.holder = started.task
+        self.outcome: Outcome | None = None
+        self.seconds = 0.0
+        self.usage = NO_USAGE
+        self.usage_by_agent: dict[str, Usage] = {}
+        self.tokens = 0  # with estimates where a provider gave no count
+        self.crossings: list[Crossing] = []
+        self.pending: dict[str, ev.Paused] = {}
+        self.decisions: dict[str, ev.Decided] = {}
+        self.open_tasks: dict[str, None] = {}
+        self.told: set[str] = set()  # the feedback that somebody has seen
+        self.unreported: dict[tuple[str, str], list[Finished]] = {}  # by family: calls that a parent has yet to hear of
+        self.tally = Tally()
+        self._known: set[object] = set()
+        self._calls: dict[tuple[str, str], Call] = {}
+        self._forking: set[str] = set()
+        for event in events:
+            self.apply(event)
+
+    @property
+    def id(self) -> str:
+        return self.started.run_id
+
+    @property
+    def progress(self) -> int:
+        """Rises with each message from a person, and with each result that had not been seen before."""
+        return len(self._known)
+
+    @property
+    def resumable(self) -> bool:
+        return self.status in ("running", "waiting") or (isinstance(self.outcome, Failed) and self.outcome.resumable)
+
+    def apply(self, event: ev.Event) -> None:
+        self.tally.apply(event)
+        match event:
+            case ev.Replied():
+                self._spend(event.agent, event.usage, event.estimate)
+                self._calls.update(((event.task, call.id), call) for call in event.calls)
+            case ev.Returned():
+                self._add_result(event)
+            case ev.Called():
+                self._calls[event.task, event.call.id] = event.call
+            case ev.Said() | ev.Briefed():
+                self._receive(event)
+            case ev.Ended():
+                self._end(event)
+            case ev.Paused():
+                self.pending[event.id] = event
+            case ev.Decided():
+                self.pending.pop(event.id, None)
+                self.decisions[event.id] = event
+            case ev.Forked():
+                self._forking.add(event.task)
+            case ev.Noted() if event.pins:
+                self.told.update(event.pins)
+            case ev.Told():
+                self._known.add(event.seq)
+            case ev.Compacted() if event.usage:
+                self._spend(event.agent, event.usage, 0)
+            case ev.RunResumed():
+                self.status, self.outcome = "running", None
+            case ev.RunStopped():
+                self.status, self.outcome, self.seconds = event.status, event.outcome, event.seconds
+
+    def _spend(self, agent: str, usage: Usage, estimate: int) -> None:
+        self.usage += usage
+        self.usage_by_agent[agent] = self.usage_by_agent.get(agent, NO_USAGE) + usage
+        self.tokens += usage.total_tokens or estimate
+
+    def _add_result(self, result: ev.Returned) -> None:
+        call = self._calls.pop((result.task, result.call), None) or Call(result.call, result.tool, {})
+        if result.role == "control":
+            return
+        if result.fault is None:
+            self._known.add(fingerprint(call.name, None if result.child else call.arguments, result.text))
+        if parent_of(result.task):
+            self.unreported.setdefault(family_of(result.task), []).append(Finished(call, result))
+        if result.child and not (isinstance(result.outcome, Failed) and result.outcome.resumable):
+            self.unreported.pop(family_of(result.child.task), None)
+
+    def _receive(self, event: ev.Said | ev.Briefed) -> None:
+        self.open_tasks[event.task] = None
+        if not parent_of(event.task):
+            self.holder = event.task
+        if isinstance(event, ev.Briefed):
+            if event.via in ("handoff", "delegation"):
+                self.crossings.append(Crossing(event, self.progress))
+        elif event.task in self._forking:  # a fork's brief is its source's past, and this one sentence
+            self._forking.remove(event.task)
+            brief = {"goal": event.text}
+            forked = ev.Briefed(brief, event.text, "delegation", parent_of(event.task), task=event.task)
+            self.crossings.append(Crossing(forked, self.progress))
+
+    def _end(self, event: ev.Ended) -> None:
+        outcome = event.outcome
+        if not (isinstance(outcome, Failed) and outcome.resumable):  # it may have left calls open, to go on with
+            self.open_tasks.pop(event.task, None)
+        if outcome is None:
+            return
+        family = family_of(event.task)
+        latest = next((it for it in reversed(self.crossings) if it.event.task == event.task), None)
+        if latest and not isinstance(latest.outcome, Rejected):
+            latest.outcome, latest.progress = outcome, self.progress
+        for crossing in self.crossings if event.next is None else ():
+            if crossing.outcome is None and family_of(crossing.event.task) == family:
+                crossing.outcome = outcome  # its receiver passed the work on, and this is what came of it

@@ -1,0 +1,160 @@
+"""One step of a model: a request that fits its budget, and the reply, recorded."""
+
+import time
+
+from remit.context import prompts
+from remit.context.memory import choose_cut
+from remit.context.window import Window, attachments_of, prefix_tokens
+from remit.contracts import events as ev
+from remit.contracts.errors import ModelError, RemitError
+from remit.contracts.messages import Attachment, Reply, Request
+from remit.contracts.text import estimate_tokens, well_formed
+from remit.engine.state.seat import Seat, TaskFailure
+from remit.engine.state.session import describe
+from remit.engine.turns.compaction import compact
+from remit.engine.turns.intake import calls_in
+from remit.engine.turns.offer import Offer, configure
+
+_LEAST_ROOM = 150  # tokens
+
+
+class Asker:
+    """Asks a task's model for its next step, for as long as one piece of work lasts."""
+
+    offer: Offer
+    window: Window
+
+    def __init__(self, seat: Seat) -> None:
+        self._seat = seat
+        self._call_ids = {slot.call.id for entry in seat.task.history for slot in entry.slots}
+
+    async def prepare(self) -> None:
+        seat, thread = self._seat, self._seat.thread
+        self.offer = await configure(seat)
+        assert seat.task.setup
+        self._instructions = seat.task.setup.instructions
+        self._prefix = prefix_tokens(self._instructions, self.offer.specs)
+        self._budget = seat.task.setup.budget
+        self.window = Window(self._budget - sum(self._prefix), seat.task.setup.cites, thread.attachments)
+        for ref in {it["ref"] for entry in seat.task.history for it in attachments_of(entry.event)} - {
+            *thread.attachments
+        }:
+            if isinstance(stored := await thread.referenced(ref), ev.Attached):
+                thread.attachments[ref] = Attachment(stored.data, stored.media_type, stored.name)
+
+    async def step(self) -> None:
+        try:
+            await self._ask()
+        except ModelError as error:
+            if error.kind != "overflow":
+                raise _failure(error) from error
+            await self._compact(min(sum(self.window.messages(self._seat.task)[1]), self.window.room))
+            try:
+                await self._ask()
+            except ModelError as again:
+                raise _failure(again) from again
+
+    async def _ask(self) -> None:
+        seat, session, task = self._seat, self._seat.session, self._seat.task
+        await seat.thread.flush()  # which also brings in any feedback
+        await self._make_room()
+        async with session.capacity:
+            await seat.check_limits(for_model=True)
+            request, size = self._request()
+            seen, began = len(task.history), time.monotonic()
+            reply = await self._complete(request)
+        event = ev.Replied(
+            task.standing.step + 1,
+            well_formed(reply.text),
+            tuple(calls_in(reply, self._call_ids, task.standing.step + 1)),
+            reply.usage,
+            round(time.monotonic() - began, 4),
+            reply.truncated,
+            reply.opaque,
+            unseen=len(task.history) - seen,
+            estimate=0 if reply.usage.total_tokens else size + estimate_tokens(reply.text),
+        )
+        seat.record(event)
+        if waiting := session.first_replies.get(task.id):
+            waiting.set()
+
+    async def _complete(self, request: Request) -> Reply:
+        session = self._seat.session
+        session.asking += 1
+        try:
+            with session.thread.observer.asking(self._seat.task.id, request):
+                return await self._seat.model.complete(request)
+        except RemitError:
+            raise
+        except Exception as error:  # a model of the application's own may raise anything
+            raise ModelError(describe(error), "unavailable") from error
+        finally:
+            session.asking -= 1
+
+    def _request(self) -> tuple[Request, int]:
+        seat, task = self._seat, self._seat.task
+        messages, sizes = self.window.messages(task)
+        shared = sum(len(entry.shown[1]) for entry in task.history[: task.shared] if entry.shown)
+        shared += bool(task.shared and task.summary)
+        on_text = self._stream if seat.session.streaming else None
+        request = Request(self._instructions, messages, self.offer.specs, seat.agent.name, on_text, shared)
+        return request, sum(self._prefix) + sum(sizes)
+
+    def _stream(self, text: str) -> None:
+        thread = self._seat.thread
+        thread.publish(
+            ev.TextDelta(text, thread=thread.name, run_id=thread.run.id, task=self._seat.task.id, at=time.time())
+        )
+
+    async def _make_room(self) -> None:
+        task = self._seat.task
+        if self.window.room < _LEAST_ROOM:
+            raise self._too_small(_LEAST_ROOM)
+        _pass_on_feedback(self._seat)
+        sizes = self.window.messages(task)[1]
+        room = int(self._budget / self._density(sizes)) - sum(self._prefix)
+        if sum(sizes) > room:
+            await self._compact(max(room, _LEAST_ROOM))
+            if (needed := sum(self.window.messages(task)[1])) > self.window.room:
+                raise self._too_small(needed)
+
+    async def _compact(self, room: int) -> None:
+        seat = self._seat
+        size = sum(self.window.messages(seat.task)[1])
+        await compact(
+            seat, choose_cut(seat.task, self.window, room, seat.thread.seq + 1), room=room, tokens_before=size
+        )
+        await self.prepare()  # there is a past to recall now
+        _pass_on_feedback(seat)
+        await seat.thread.flush()
+
+    def _density(self, sizes: list[int]) -> float:
+        """How far the provider's count of the last request was above our estimate."""
+        task = self._seat.task
+        for at in reversed(range(max(len(task.history) - 4, 0), len(task.history))):
+            event = task.history[at].event
+            if isinstance(event, ev.Replied) and event.seq > (task.summary.seq if task.summary else 0):
+                return min(max((event.usage.input_tokens or 0) / (sum(self._prefix) + sum(sizes[: at + 1])), 1), 2)
+        return 1
+
+    def _too_small(self, needed: int) -> TaskFailure:
+        bound = "Memory(tokens=...)" if self._budget == self._seat.agent.memory.tokens else "the model's window"
+        return TaskFailure(
+            f"a request cannot fit in {self._budget} tokens, which is {bound}: the instructions take about "
+            f"{self._prefix[0]}, the {len(self.offer.specs)} tool schemas {self._prefix[1]}, and the messages {needed}",
+            "limit",
+        )
+
+
+def _pass_on_feedback(seat: Seat) -> None:
+    told, pins = seat.task.standing.pins, seat.thread.pins
+    lines = [prompts.FEEDBACK_WITHDRAWN.format(text=text) for id, text in told.items() if text and id not in pins]
+    for id, pin in pins.items():
+        if id not in told:
+            lines.append((prompts.FEEDBACK if pin.pin else prompts.FEEDBACK_ONCE).format(text=pin.text))
+    if lines:
+        seat.record(ev.Noted("\n".join(lines), pins={id: pin.text if pin.pin else "" for id, pin in pins.items()}))
+
+
+def _failure(error: ModelError) -> TaskFailure:
+    return TaskFailure(str(error), "error" if error.kind in ("request", "overflow") else "outage")

@@ -1,0 +1,85 @@
+"""`recall`: reading a stored result a page at a time, and searching one's own past."""
+
+import re
+from datetime import UTC, datetime
+
+from remit.context import prompts
+from remit.context.history import Slot
+from remit.contracts import events as ev
+from remit.contracts.brief import ref_number
+from remit.contracts.text import head, shorten, to_json
+from remit.engine.state.seat import Refusal, Seat
+from remit.engine.turns.evidence import may_read, sources_for
+
+_PAGE_TOKENS = 2500
+_MATCHES = 4  # of the earliest, and as many of the latest
+_MOST_WORDS = 8
+_SNIPPET = 400
+
+
+async def recall(seat: Seat, slot: Slot, room: int) -> None:
+    arguments = slot.call.arguments
+    wanted, page = str(arguments.get("ref") or "").strip("[]{} \n"), str(arguments.get("page") or 1)
+    if not wanted:
+        raise Refusal("invalid", prompts.NEEDS_TEXT.format(field="ref"))
+    tokens = max(min(_PAGE_TOKENS, room // 8), 20)
+    if not ref_number(wanted):
+        seat.answer(slot, head(await _search(seat, wanted), 2 * tokens))
+        return
+    event = await seat.thread.referenced(wanted)
+    if not isinstance(event, ev.Returned | ev.Said | ev.Kept | ev.Attached) or not may_read(seat, event):
+        raise Refusal("invalid", prompts.NOT_READABLE.format(ref=wanted))
+    if isinstance(event, ev.Attached):
+        seat.answer(slot, prompts.ATTACHMENT.format(ref=wanted, name=event.name, media_type=event.media_type))
+        return
+    pages = _pages(event.text, tokens)
+    if not (page.isdecimal() and len(page) < 9 and 1 <= int(page) <= len(pages)):
+        raise Refusal("invalid", prompts.NO_SUCH_PAGE.format(ref=wanted, pages=len(pages)))
+    heading = prompts.PAGE.format(ref=wanted, page=page, pages=len(pages))
+    cites = event.cites if isinstance(event, ev.Kept) else []
+    seat.answer(slot, f"{heading}\n{pages[int(page) - 1]}", cites=cites)
+
+
+def _pages(text: str, tokens: int) -> list[str]:
+    pages, at = list[str](), 0
+    while at < len(text) or not pages:
+        pages.append(head(text[at : at + 3 * tokens], tokens))
+        at += len(pages[-1])
+    return pages
+
+
+async def _search(seat: Seat, query: str) -> str:
+    words = sorted(dict.fromkeys(re.findall(r"\w[\w.@-]*\w|\w", query.lower())), key=len, reverse=True)[:_MOST_WORDS]
+    if not words:
+        return prompts.NOTHING_FOUND
+    thread, task = seat.thread, seat.task
+    await thread.flush()
+    now = next(entry.event.seq for entry in reversed(task.history) if entry.slots)  # the search would find itself
+    lines = []
+    for id, upto in [*task.standing.forked_from, (task.id, now - 1)]:
+        kinds = (ev.Said, ev.Briefed, ev.Noted, ev.Replied, ev.Returned)
+        for event in await thread.journal.best_matches(thread.name, id, words, *kinds, before=upto + 1, limit=_MATCHES):
+            if line := await _line(seat, event, words):
+                lines.append(f"{datetime.fromtimestamp(event.at, UTC):%Y-%m-%d %H:%M} {line}")
+    return "\n".join(lines) or prompts.NOTHING_FOUND
+
+
+async def _line(seat: Seat, event: ev.Event, words: list[str]) -> str | None:
+    match event:
+        case ev.Returned() if event.ref:
+            call, reason = await sources_for(seat).call_of(event)
+            because = f" You said: {to_json(shorten(reason, _SNIPPET))}" if reason else ""
+            made = f"{call.name} {shorten(to_json(call.arguments), _SNIPPET)}"
+            return f"{event.ref} {made} gave {_snippet(event.text, words)}.{because}"
+        case ev.Replied() if event.text or any(call.name != "recall" for call in event.calls):
+            calls = "".join(f" {call.name} {to_json(call.arguments)}" for call in event.calls)
+            return f"you: {_snippet(event.text + calls, words)}"
+        case ev.Said() | ev.Briefed() | ev.Noted():
+            return f"{getattr(event, 'ref', None) or ''} to you: {_snippet(event.text, words)}".lstrip()
+    return None
+
+
+def _snippet(text: str, words: list[str]) -> str:
+    lowered = text.lower()
+    first = next((at for word in words if (at := lowered.find(word)) >= 0), 0)
+    return to_json(shorten(text[max(first - _SNIPPET // 3, 0) :], _SNIPPET))
