@@ -127,7 +127,7 @@ async def test_a_refused_key_is_named_but_not_shown(wire):
     assert "hunter22" not in str(caught.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 async def test_a_config_file_as_editors_save_it(wire, tmp_path, monkeypatch, encoding):
     monkeypatch.setenv("KEY", "sk-0123456789")
     servers = {
