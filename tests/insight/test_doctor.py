@@ -5,13 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from remit import Agent, Brief, Memory, Runtime, ToolError, tool
+from remit import Agent, Brief, Memory, Require, Runtime, ToolError, tool
 from remit.contracts.errors import ModelError
 from remit.insight.doctor import diagnose
 from remit.patterns import pipeline
 from remit.runtime import journal_of
 from remit.testing import ScriptedModel, call
 from tests.insight.examples import load, named
+from tests.insight.ordinary_use import findings_of
 
 RUNS = 4
 
@@ -236,6 +237,73 @@ async def test_a_memory_too_small_for_the_results():
     reader = Agent("reader", "Read.", tools=[page], memory=Memory(tokens=2000))
     examined = await examine(reader, "Read it all.", reader=[*(call("page", number=n) for n in range(12)), "Read."])
     assert named(examined.findings) == {("crowded memory", "reader", None), ("bulky results", "reader", "page")}
+
+
+# What only looks like a fault
+
+
+def clerk(**options):
+    tools = [tool(lambda: "Done.", name=name, description="Write.") for name in ("order", "reserve")]
+    return Agent("clerk", "Work.", tools=tools, **options)
+
+
+def working(*pieces):
+    return [(["Go."], {"clerk": [*map(call, piece.split()), "Done."]}) for piece in pieces]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["order reserve"] * 4 + ["order"] * 4,
+        ["order reserve"] * 9 + ["order"] * 3 + ["reserve"],
+        ["order order"] * 4,
+        ["order reserve order"] * 3 + ["order reserve"] * 3,
+    ],
+    ids=["an optional step", "a step that stands alone too", "repeats as a rule", "a repeat after a change"],
+)
+async def test_writes_that_are_meant(pieces):
+    assert await findings_of(clerk(), working(*pieces)) == []
+
+
+async def test_a_skipped_step_is_no_finding_once_it_is_said_when_it_is_owed():
+    pieces = ["order reserve"] * 9 + ["order"] * 3
+    assert named(await findings_of(clerk(), working(*pieces))) == {("skipped step", "clerk", "reserve")}
+    assert await findings_of(clerk(requires=[Require("reserve", when=lambda _: False)]), working(*pieces)) == []
+
+
+async def test_a_call_that_succeeds_after_a_change_is_not_flaky():
+    outcomes = itertools.cycle([False, *[True] * 6])
+
+    @tool(effect="read")
+    def look() -> str:
+        """Look the order up."""
+        if not next(outcomes):
+            raise ToolError("There is no order yet.")
+        return "One order."
+
+    root = clerk()
+    assert (
+        await findings_of(root.replace(tools=[*root.tools, look]), working("look order look", *["look"] * 5) * 3) == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "context", "found"),
+    [
+        ("Collect it from Lyon.", "contract", {("missing field", "courier", None)}),
+        ("Collect it.", "contract", set()),
+        ("Collect it from Lyon.", "brief", set()),
+    ],
+)
+async def test_a_question_is_a_fault_only_if_the_brief_left_its_answer_behind(first, context, found):
+    book = tool(lambda city: "Booked.", name="book", description="Book a collection.")
+    courier = Agent("courier", "Book.", tools=[book], context=context)
+    script = {
+        "desk": [call("orders"), call("handoff_to_courier", reason="A return.")],
+        "courier": ["From where?", call("book", city="Lyon"), "Booked."],
+    }
+    desk = Agent("desk", "Route.", tools=[reading("orders")], handoffs=[courier])
+    assert named(await findings_of(desk, [([first, "Lyon"], script)] * RUNS)) == found
 
 
 # Faults that show in the definition

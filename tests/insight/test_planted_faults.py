@@ -6,29 +6,21 @@ import time
 import pytest
 from pydantic import BaseModel
 
-from remit import Agent, Brief, Grounded, Runtime, tool
-from remit.insight.doctor import diagnose
+from remit import Agent, Brief, Grounded, tool
 from remit.insight.stats import load_stats
 from remit.patterns import SendBack, escalate, pipeline
-from remit.runtime import journal_of
-from remit.testing import ScriptedModel, call
+from remit.testing import call
 from tests.insight.examples import load, named
+from tests.insight.ordinary_use import BRIEF, GOOD, analysis, findings_of, play, to
 
 
-async def play(root, scenario):
+def runs_of(scenario):
     """`scenario` gives the request and the script of each run."""
-    current = []
-    runtime = Runtime(":memory:", model=ScriptedModel(lambda request: current[-1].complete(request)))
-    for number in range(10):
-        request, script = scenario(number)
-        current.append(ScriptedModel(script))
-        if (await runtime.run(root, request)).status == "done":
-            current[-1].assert_finished()
-    return journal_of(runtime)
+    return (([request], script) for request, script in map(scenario, range(10)))
 
 
 async def findings(root, scenario):
-    return named((await diagnose(root, await play(root, scenario))).findings)
+    return named(await findings_of(root, runs_of(scenario)))
 
 
 # The support desk
@@ -37,10 +29,6 @@ async def findings(root, scenario):
 @pytest.fixture
 def desk():
     return load("support")
-
-
-def to(receiver, order_id, reason):
-    return call(f"handoff_to_{receiver}", reason=reason, order_id=order_id)
 
 
 def desk_run(desk, number):
@@ -72,7 +60,7 @@ async def test_billing_claims_a_refund_that_it_never_made(desk):
         return request, script
 
     desk.billing.requires = []
-    stats = await load_stats(await play(desk.agent, scenario))
+    stats = await load_stats(await play(desk.agent, runs_of(scenario)))
     assert {it.name: it.done_without_calls for it in stats.agents} == {"billing": 2, "technical": 0, "triage": 0}
 
 
@@ -149,19 +137,12 @@ async def test_an_error_that_is_returned_as_a_result(desk):
 # The market brief
 
 
-def analysis(**prices):
-    vendors = [{"name": name, "monthly_price": price} for name, price in prices.items()]
-    return call("finish", vendors=vendors, conclusion="Cheaper rivals are gaining.")
-
-
 ASK = "Write a brief on the market for note-taking apps."
 RESEARCH = [
     call("search", query="note-taking app"),
     call("search", query="Inkwell Quillo Padnote seat month price"),
     "Inkwell costs $12 and suits large companies. Quillo costs $8 and works offline. Padnote lists at $4.50.",
 ]
-GOOD = analysis(Inkwell=12, Quillo=8, Padnote=4.5)
-BRIEF = "Inkwell leads at $12, Quillo grows at $8, and Padnote serves schools at $4.50."
 
 
 async def test_a_search_that_drops_connections():

@@ -25,6 +25,6 @@ async def diagnose(root: AnyAgent, journal: Journal | None, *, last: int = 500) 
     findings = [*needless_splits(team, splits), *(it for rule in structure.RULES for it in rule(team))]
     if journal is None:
         return Diagnosis(root.name, 0, splits, findings)
-    record = await read_record(journal, root.name, last)
+    record = await read_record(journal, team, root.name, last)
     observed = [finding for rule in behaviour.RULES for finding in rule(record)]
     return Diagnosis(root.name, record.stats.runs, splits, observed + findings)

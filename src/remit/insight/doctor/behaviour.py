@@ -1,15 +1,18 @@
 """What is amiss in a team's runs. A rule speaks only of what happens both repeatedly and in a fair share of cases."""
 
 from collections.abc import Iterator
+from itertools import permutations
 from typing import Any
 
 from remit.contracts.text import legal_name, to_json
+from remit.engine.agents.agent import requirements_of
+from remit.engine.agents.flow import Flow
 from remit.insight.doctor.finding import Finding
 from remit.insight.doctor.record import Record
 from remit.insight.stats import AgentStats, BoundaryStats
 
 _REPEATEDLY = 3
-_OFTEN, _MOSTLY = 0.2, 0.5
+_AT_TIMES, _OFTEN, _MOSTLY, _AS_A_RULE = 0.05, 0.2, 0.5, 2 / 3
 _BULKY_TOKENS = 5000
 _SLOW_SECONDS = 1
 
@@ -20,8 +23,12 @@ def failing_agents(record: Record) -> Iterator[Finding]:
             evidence = f"Failures began in {agent.name} in {agent.failed_first} of its {agent.ended} pieces of work."
             advice = "Read the brief that it was given, with `remit trace`, and try a fix with `remit replay`."
             causes, names = record.commonest("failure", agent.name), {"agent": agent.name}
-            if causes and causes[0].child:  # a flow gave up because of what a child told it
-                names = {"agent": causes[0].child, "sender": agent.name}
+            child, source = (causes[0].child, causes[0].source) if causes else (None, None)
+            # A flow gave up because of what a child told it. A model's verdict is suspect, but code only reports.
+            if child and not isinstance(record.team.get(child), Flow):
+                names = {"agent": child, "sender": agent.name}
+            if source:
+                advice += f" Every round began from what {source} gave, and none went back to it: read that too."
             yield _finding(record, ("failure", agent.name), "failing agent", evidence, advice, **names)
 
 
@@ -38,6 +45,28 @@ def failing_tools(record: Record) -> Iterator[Finding]:
             advice = f"The arguments are what is wrong: describe them better, or see that {tool.agent} is told them."
         topic = ("tool", tool.agent, tool.name)
         yield _finding(record, topic, "failing tool", evidence, advice, agent=tool.agent, tool=tool.name)
+
+
+def flaky_tools(record: Record) -> Iterator[Finding]:
+    told = {(it.agent, it.tool) for it in failing_tools(record)}
+    for tool in (tool for tool in record.stats.tools if (tool.agent, tool.name) not in told):
+        topic = ("flaky", tool.agent, tool.name)
+        if _is_habit(times := len(record.quotes[topic]), tool.calls, _AT_TIMES):
+            evidence = f"{tool.name} failed {times} times in {tool.agent}'s {tool.calls} calls, and then the very same "
+            evidence += "call succeeded."
+            advice = "Mend it, or retry inside the tool, where that costs no model call."
+            yield _finding(record, topic, "flaky tool", evidence, advice, agent=tool.agent, tool=tool.name)
+
+
+def repeated_writes(record: Record) -> Iterator[Finding]:
+    for tool in record.stats.tools:
+        topic = ("written twice", tool.agent, tool.name)
+        times, uses = len(record.quotes[topic]), sum(tool.name in it.tools for it in record.writes[tool.agent])
+        # A call that is repeated as a rule, such as one for the next page, is meant to be.
+        if _is_habit(times, uses, _AT_TIMES) and times <= uses * _AS_A_RULE:
+            evidence = f"{tool.agent} repeated a call of {tool.name} that had succeeded, in {times} of {uses} uses."
+            advice = "Have its result say plainly that it took effect. If a repeat does no harm, declare its `effect`."
+            yield _finding(record, topic, "repeated write", evidence, advice, agent=tool.agent, tool=tool.name)
 
 
 def hidden_errors(record: Record) -> Iterator[Finding]:
@@ -73,9 +102,31 @@ def dropped_steps(record: Record) -> Iterator[Finding]:
             if _is_habit(times, agent.ended):
                 evidence = f"{agent.name} tried to end without {step} {times} times in {agent.ended} pieces of work."
                 advice = f"It has more to do than its model keeps track of. {_relief_for(record, agent)}"
-                run = next((it.run for it in record.quotes["requires", agent.name] if step in it.text), None)
+                reminders = reversed(record.quotes["requires", agent.name])
+                run = next((it.run for it in reminders if step in it.text), None)
                 yield Finding(
                     rule="dropped step", agent=agent.name, tool=step, evidence=evidence, advice=advice, run=run
+                )
+
+
+def skipped_steps(record: Record) -> Iterator[Finding]:
+    """Of those that nothing requires: a write that is only ever made after another, and as a rule is."""
+    for name, agent in record.team.items():
+        work, required = record.writes[name], {it.name for it in requirements_of(agent)}
+        for first, then in permutations(sorted({tool for it in work for tool in it.tools}), 2):
+            whole = [it for it in work if then in it.tools]
+            if then in required or not all(first in it.tools[: it.tools.index(then)] for it in whole):
+                continue
+            short = [it for it in work if it.tools[-1] == first]
+            chances = len(whole) + len(short)
+            if _is_habit(len(short), chances, _AT_TIMES) and _is_habit(len(whole), chances, _AS_A_RULE):
+                yield Finding(
+                    rule="skipped step",
+                    agent=name,
+                    tool=then,
+                    evidence=f"{name} followed {first} with {then} {len(whole)} times, and {len(short)} times did not.",
+                    advice=f"Put {then} in its `requires`, with a `when` that says when it is owed.",
+                    run=short[-1].run,
                 )
 
 
@@ -120,6 +171,11 @@ def rejecting_receivers(record: Record) -> Iterator[Finding]:
         elif _is_habit(wrong, it.ended) or _is_habit(it.rejected, it.ended, _MOSTLY):
             evidence = f"{it.receiver} rejected {it.rejected} of {it.ended} pieces of work from {it.sender}."
             advice = f"Make {it.receiver}'s description say what it takes on, or its contract require what it lacks."
+            if wrong * 2 > it.rejected:
+                advice = (
+                    f"It had tried nothing, so {it.sender} chose wrongly or told it too little. Check {it.sender}'s "
+                    f"instructions, and the description and contract of {it.receiver} that {it.sender} goes by."
+                )
             yield _at(record, it, "rejection", "rejecting receiver", evidence, advice)
 
 
@@ -148,6 +204,13 @@ def missing_fields(record: Record) -> Iterator[Finding]:
             evidence = f"{it.receiver} asked {it.sender} much the same question {asked} times in {it.crossings} briefs."
             advice = f"Make the answer a field of {it.receiver}'s contract (`takes`)."
             yield _at(record, it, "question", "missing field", evidence, advice)
+        if _is_habit(times := len(record.quotes["said twice", it.sender, it.receiver]), it.crossings):
+            evidence = (
+                f"The user had to tell {it.receiver} again what its brief had left out, after {times} of "
+                f"{it.sender}'s {it.crossings} briefs."
+            )
+            advice = f"Make that a field of {it.receiver}'s contract (`takes`)."
+            yield _at(record, it, "said twice", "missing field", evidence, advice)
         for tool, times in it.recalled.items():
             if _is_habit(times, it.crossings, _MOSTLY):
                 yield Finding(
@@ -165,7 +228,7 @@ def loops(record: Record) -> Iterator[Finding]:
     for (one, other), runs in record.bounces.items():
         if _is_habit(len(runs), record.stats.runs):
             evidence = f"Work went to and fro between {one} and {other} in {len(runs)} of {record.stats.runs} runs."
-            yield Finding(rule="bouncing pair", agent=other, sender=one, evidence=evidence, advice=advice, run=runs[0])
+            yield Finding(rule="bouncing pair", agent=other, sender=one, evidence=evidence, advice=advice, run=runs[-1])
     for it in record.stats.boundaries:
         if _is_habit(it.loops, it.loops + it.crossings):
             evidence = f"{it.sender} was stopped {it.loops} times from sending {it.receiver} the same work again."
@@ -214,8 +277,11 @@ def _finding(record: Record, topic: tuple[str, ...], rule: str, evidence: str, a
 RULES = (
     failing_agents,
     failing_tools,
+    flaky_tools,
     hidden_errors,
+    repeated_writes,
     dropped_steps,
+    skipped_steps,
     broken_contracts,
     missing_fields,
     rejecting_receivers,

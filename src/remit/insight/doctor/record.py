@@ -4,11 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from remit.contracts.places import agent_of, circle_of
 from remit.contracts.text import shorten
+from remit.engine.agents.team import Team
 from remit.engine.state.tally import TOOL_ROLES
+from remit.insight.doctor.calls import made_again, writes_of
+from remit.insight.doctor.repeats import Repeats
 from remit.insight.spans import Span
 from remit.insight.stats import Stats, load_stats
 from remit.insight.trace import Trace
@@ -25,18 +29,27 @@ class Quote(NamedTuple):
     text: str
     run: str
     child: str | None = None  # for a failure: the child that it names and had last heard from
+    source: str | None = None  # and, if work went round in vain, the child whose output those rounds began from
+
+
+class Writes(NamedTuple):
+    tools: list[str]  # that one piece of work called, each once, in order
+    run: str
 
 
 @dataclass
 class Record:
+    team: Team
     stats: Stats
     quotes: dict[tuple[str, ...], list[Quote]] = field(default_factory=lambda: defaultdict(list))
     bounces: dict[tuple[str, ...], list[str]] = field(default_factory=lambda: defaultdict(list))  # runs, by pair
+    writes: dict[str, list[Writes]] = field(default_factory=lambda: defaultdict(list))  # by agent
+    _repeats: Repeats = field(default_factory=Repeats)
 
     def commonest(self, *topic: str) -> list[Quote]:
-        """The largest group of texts on a topic that say much the same."""
+        """The largest group of texts on a topic that say much the same, newest first."""
         groups: list[tuple[set[str], list[Quote]]] = []
-        for quote in self.quotes[topic]:
+        for quote in reversed(self.quotes[topic]):
             words = set(re.findall(r"\b[^\W\d]+\b", quote.text.casefold()))  # without numbers, which differ by case
             alike = (group for first, group in groups if len(first & words) >= _ALIKE * len(first | words))
             if group := next(alike, None):
@@ -46,13 +59,19 @@ class Record:
         return max((group for _, group in groups), key=len, default=[])
 
     def add(self, trace: Trace) -> None:
+        """Oldest first."""
         onboarded = {
             span.name for span in trace.crossings if span.detail["via"] == "fork"
         }  # asking is what they are for
         for span in trace.spans:
             for topic, text in _said_in(span):
                 if not (topic[0] == "question" and span.name in onboarded):
-                    self.quotes[topic].append(Quote(shorten(text, 300), trace.run_id, _child_behind(span)))
+                    self.quotes[topic].append(Quote(shorten(text, 300), trace.run_id, *_children_behind(span)))
+            if span.kind == "agent":
+                self._add_calls(span, trace.run_id)
+        if repeated := self._repeats.add(trace):
+            handoff, lacked = repeated
+            self.quotes["said twice", handoff.detail["sender"], handoff.name].append(Quote(lacked, trace.run_id))
         hops = Counter(
             (circle_of(it.task), tuple(sorted([it.name, it.detail["sender"]])))
             for it in trace.spans
@@ -61,10 +80,24 @@ class Record:
         for pair in {pair for (_, pair), count in hops.items() if count >= _BOUNCES}:
             self.bounces[pair].append(trace.run_id)
 
+    def _add_calls(self, work: Span, run: str) -> None:
+        if not any(it.kind == "model" for it in work.children):  # a flow's code means what it does
+            return
+        again = list(made_again(work))
+        for call in (it for it in again if it.status == "error"):
+            self.quotes["flaky", work.name, call.name].append(Quote(shorten(call.detail["result"], 300), run))
+        doubled = {it.name: it for it in reversed(again) if it.status == "ok" and it.detail["role"] == "write"}
+        for call in doubled.values():
+            self.quotes["written twice", work.name, call.name].append(Quote(shorten(call.detail["result"], 300), run))
+        writes = writes_of(work)
+        # After a write that did not succeed, there is good reason to leave out the next.
+        if writes and writes[-1].status == "ok" and work.status in ("done", "handed_off"):
+            self.writes[work.name].append(Writes(list(dict.fromkeys(it.name for it in writes)), run))
 
-async def read_record(journal: Journal, root: str, last: int) -> Record:
-    record = Record(await load_stats(journal, root=root, last=last))
-    for row in await journal.runs(root=root, limit=last):
+
+async def read_record(journal: Journal, team: Team, root: str, last: int) -> Record:
+    record = Record(team, await load_stats(journal, root=root, last=last))
+    for row in reversed(await journal.runs(root=root, limit=last)):
         if events := await journal.run_events(row.id):
             record.add(Trace(events))
     return record
@@ -102,8 +135,12 @@ def _kinds_of_rejection(span: Span) -> list[str]:
     return ["rejection", "thin brief" if is_mended else "wrong peer"]
 
 
-def _child_behind(span: Span) -> str | None:
+def _children_behind(span: Span) -> tuple[str | None, str | None]:
     if not (span.kind == "agent" and span.status == "failed" and span.children):
-        return None
+        return None, None
     child = next((it.name for it in span.children[-1].children if it.kind == "agent"), None)
-    return child if child and child in span.detail["failure"]["cause"] else None
+    if not (child and child in span.detail["failure"]["cause"]):
+        return None, None
+    turns = Counter(it.name for call in span.children for it in call.children if it.kind == "agent")
+    source = next((name for name, after in pairwise(turns) if turns[name] == 1 < turns[after]), None)
+    return child, source if turns[child] > 1 else None

@@ -41,7 +41,9 @@ def needless_splits(team: Team, splits: Sequence[Split]) -> Iterator[Finding]:
             continue
         sender, receiver = team[split.sender], team[split.receiver]
         if _only_forwards(sender):
-            spare, kept, why = sender, receiver, f"{sender.name} has no tools, and nobody but {receiver.name} to choose"
+            # A parent has the last word, so it is the one that callers depend on.
+            spare, kept = (sender, receiver) if split.kind == "handoff" else (receiver, sender)
+            why = f"{sender.name} has no tools, and nobody but {receiver.name} to choose"
         elif twin := _twin_of(receiver, sender):
             spare, kept, why = receiver, twin, f"{receiver.name} has the same tools as {twin.name}"
         elif tools_of(receiver):
