@@ -142,6 +142,12 @@ async def test_a_config_file_as_editors_save_it(wire, tmp_path, monkeypatch, enc
         assert len(await server.tools()) == 4
 
 
+def test_a_configs_text_in_place_of_its_path_is_refused_without_showing_its_keys():
+    with pytest.raises(UsageError, match="not its text") as refusal:
+        MCPServer.from_config('{"mcpServers": {"a": {"command": "x", "env": {"KEY": "sk-0123456789"}}}}')
+    assert "sk-" not in str(refusal.value)
+
+
 def test_a_config_file_in_another_encoding_names_the_cause(tmp_path):
     (tmp_path / "mcp.json").write_text('{"mcpServers": {}}', "utf-16")
     with pytest.raises(UsageError, match="not UTF-8"):
@@ -167,7 +173,12 @@ def test_a_config_file_with_comments_bare_values_and_servers_that_are_not_wanted
 
 @pytest.mark.parametrize(
     ("keys", "left"),
-    [({"disabledTools": ["a.b", "gone"]}, 3), ({"includeTools": ["odd"]}, 1), ({"excludeTools": []}, 4)],
+    [
+        ({"disabledTools": ["a.b", "gone"]}, 3),
+        ({"includeTools": ["odd"]}, 1),
+        ({"includeTools": ["odd", "a.b"], "excludeTools": ["a.b"]}, 1),
+        ({"excludeTools": []}, 4),
+    ],
 )
 async def test_tools_that_a_config_file_switches_off_stay_off(wire, keys, left):
     written = {"url": wire.url, "headers": {"Authorization": "Bearer sk-0123456789"}} | keys

@@ -85,6 +85,8 @@ class Entry(BaseModel):
 
 def read_config(source: str | os.PathLike[str] | Mapping[str, Any], names: Sequence[str]) -> dict[str, Entry]:
     """The named servers, or all that are not disabled."""
+    if isinstance(source, str) and (source.lstrip().startswith("{") or "\n" in source):  # an error would show its keys
+        raise UsageError("from_config takes the path of a file, or its parsed content, not its text.")
     where = "The MCP configuration" if isinstance(source, Mapping) else str(source)
     document = source if isinstance(source, Mapping) else _load(source)
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, Mapping) else None

@@ -89,7 +89,9 @@ class MCPServer:
         for name, entry in read_config(source, names).items():
             server = cls(**entry.arguments(), name=name)
             server._hidden = tuple(entry.hidden or ())
-            servers[name] = server if entry.allowed is None else server.only(*entry.allowed)
+            if entry.allowed is not None:
+                server._allowed = tuple(it for it in entry.allowed if it not in server._hidden)
+            servers[name] = server
         return servers
 
     def only(self, *names: str) -> Self:
