@@ -150,7 +150,8 @@ async def test_typed_output_and_failures(courier):
     assert "not what it is declared to give" in (await runtime.run(typed, "Ship it")).error
     assert "The van broke down." in (await runtime.run(typed, "FAIL")).error
     assert "read-only" in (await runtime.run(typed, "Ship it", limits=Limits(read_only=True))).error
-    assert "HTTP 404" in (await runtime.run(remote_agent("lost", f"{courier.url}/nobody"), "Ship it")).error
+    lost = await runtime.run(remote_agent("lost", f"{courier.url}/nobody"), "Ship it")
+    assert "at URL/.well-known/agent-card.json, cannot be used: HTTP 404" in lost.error
     assert len(courier.noted()) == 4
 
 

@@ -131,7 +131,7 @@ class Link:
                     interface.url = str(self._url.copy_with(raw_path=httpx.URL(interface.url).raw_path))
                 client = ClientFactory(config).create(card)
             except Exception as error:
-                raise self._failure(error, "its card cannot be used") from None
+                raise self._failure(error, f"its card, at URL{AGENT_CARD_WELL_KNOWN_PATH}, cannot be used") from None
             yield client, card
 
     def _failure(self, error: Exception, what: str = "it refused the request") -> ToolError:
