@@ -25,6 +25,21 @@ def test_the_commands_that_a_waiting_run_suggests_finish_it(remit):
     assert effects() == ["paid 500"]
 
 
+def test_the_commands_that_pending_and_a_decision_suggest_name_the_store(remit):
+    remit("run", "desk.py", "pay 500", "--store", "my store.db", code=3)
+
+    [approve] = re.findall(r"remit (approve .*)", remit("pending", "--store", "my store.db").stdout)
+    [resume] = re.findall(r"remit (resume .*)", remit(*shlex.split(approve)).stderr)
+
+    assert remit(*shlex.split(resume.replace("FILE", "desk.py"))).stdout == "Result: paid 500\n"
+
+
+def test_a_runs_id_in_place_of_a_requests_points_to_the_list(remit):
+    run, _ = waiting(remit, "desk.py", "pay 1")
+
+    assert "`remit pending` lists" in remit("approve", run, code=2).stderr
+
+
 def test_an_app_with_a_store_of_its_own_is_suggested_and_found(remit):
     Path("own.py").write_text(Path("desk.py").read_text().replace("Runtime(", "Runtime('own.db',"))
     [approve] = re.findall(r"remit (approve .*)", remit("run", "own.py", "pay 1", code=3).stderr)

@@ -1,4 +1,5 @@
 import re
+from importlib.metadata import version
 from pathlib import Path
 
 import typer
@@ -16,7 +17,7 @@ def test_the_page_has_a_row_for_each_command_and_no_other():
 def test_the_page_names_each_option_and_no_other():
     options = {name for command in COMMANDS.values() for it in command.params for name in it.opts if name[:2] == "--"}
 
-    assert set(re.findall(r"--[a-z][a-z-]*", PAGE)) == options | {"--help"}
+    assert set(re.findall(r"--[a-z][a-z-]*", PAGE)) == options | {"--help", "--version"}
 
 
 def test_each_command_explains_itself(remit):
@@ -26,3 +27,7 @@ def test_each_command_explains_itself(remit):
         assert name in listed
         assert command.help
         assert all(it.help for it in command.params), name
+
+
+def test_version(remit):
+    assert remit("--version").stdout == f"remit {version('remit')}\n"

@@ -46,6 +46,20 @@ def test_an_attachment_reaches_the_model(remit):
     assert "[scan.png, 5 bytes]" in remit("run", "desk.py", "look", "--attach", "scan.png").stdout
 
 
+def test_a_root_with_a_contract_is_given_its_fields(remit):
+    Path("typed.py").write_text(
+        "from remit import Brief, flow\n"
+        "class Order(Brief):\n    count: int\n"
+        "@flow\nasync def agent(task, brief: Order) -> int:\n    return 2 * brief.count\n"
+    )
+    run = ("run", "typed.py", "--brief")
+
+    assert remit(*run, "-", input='{"count": 21}').stdout == "42\n"
+    assert "count: required" in remit(*run, "{}", code=2).stderr
+    assert "a JSON object" in remit(*run, "twenty-one", code=2).stderr
+    assert "The runtime writes" in remit(*run, '{"count": 1, "actions": []}', code=2).stderr
+
+
 def test_limits(remit):
     failed = remit("run", "desk.py", "whoami", "--limit", "model-calls=1", code=1)
     assert "Limits.model_calls" in failed.stderr

@@ -3,13 +3,13 @@
 import gc
 import io
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from remit.cli import advising, deciding, evaluating, mcp, replaying, running, serve, starting, threads, tracing, worker
-from remit.cli.output import FAILED, USAGE, note, one_line
+from remit.cli.output import FAILED, USAGE, note, one_line, say
 from remit.contracts.errors import RemitError, UsageError
 from remit.contracts.text import well_formed
 
@@ -29,8 +29,18 @@ app = typer.Typer(
 )
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"remit {version('remit')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _remit() -> None:
+def _remit(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     """Run teams of LLM agents, decide what they wait for, and see what crossed between them."""
 
 

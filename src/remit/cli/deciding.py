@@ -1,6 +1,7 @@
 """`remit pending`, the four decisions, and `cancel`. They need only the store, so they work from any process."""
 
 import asyncio
+import shlex
 from typing import Annotated
 
 from typer import Argument, Option
@@ -9,8 +10,8 @@ from remit.cli import options
 from remit.cli.live import DECIDED
 from remit.cli.loading import open_runtime
 from remit.cli.output import note, print_json, say, when
-from remit.cli.requests import Decision, commands_for, current_user, describe
-from remit.contracts.errors import RemitError
+from remit.cli.requests import Decision, commands_for, current_user, describe, option
+from remit.contracts.errors import NotFound, RemitError
 
 Id = Annotated[str, Argument(help="A request's id, as `remit pending` shows it.")]
 By = Annotated[str | None, Option(metavar="NAME", help="Who decided, for the record. By default your login name.")]
@@ -27,18 +28,19 @@ def pending(
     if as_json:
         print_json(waiting)
         return
+    where = option("--store", store) + option("--app", app)
     for request in waiting:
         say(f"{request.id}  {request.kind}", bold=True, nl=False)
         say(f"  since {when(request.since)}, run {request.run_id}, thread {request.thread}", dim=True)
         say(describe(request))
-        say("".join(f"    remit {command}\n" for command in commands_for(request)), dim=True)
+        say("".join(f"    remit {command}{where}\n" for command in commands_for(request)), dim=True)
     if not waiting:
         note("Nothing is waiting.")
 
 
 def approve(id: Id, by: By = None, store: options.Store = None, app: options.App = None) -> None:
     """Let one gated call run."""
-    _record("approve", open_runtime(store, app).approve(id, by=by or current_user()), app)
+    _record("approve", open_runtime(store, app).approve(id, by=by or current_user()), store, app)
 
 
 def deny(
@@ -49,7 +51,7 @@ def deny(
     app: options.App = None,
 ) -> None:
     """Refuse a call, decline a question, or give up on a write whose outcome is unknown."""
-    _record("deny", open_runtime(store, app).deny(id, reason, by=by or current_user()), app)
+    _record("deny", open_runtime(store, app).deny(id, reason, by=by or current_user()), store, app)
 
 
 def answer(
@@ -60,12 +62,12 @@ def answer(
     app: options.App = None,
 ) -> None:
     """Answer a question, or say what an interrupted write did."""
-    _record("answer", open_runtime(store, app).answer(id, text, by=by or current_user()), app)
+    _record("answer", open_runtime(store, app).answer(id, text, by=by or current_user()), store, app)
 
 
 def retry(id: Id, by: By = None, store: options.Store = None, app: options.App = None) -> None:
     """Run an interrupted write again, once you know that it did not take effect."""
-    _record("retry", open_runtime(store, app).retry(id, by=by or current_user()), app)
+    _record("retry", open_runtime(store, app).retry(id, by=by or current_user()), store, app)
 
 
 def cancel(
@@ -84,7 +86,11 @@ def cancel(
         say(f"Run {run} is cancelled.")
 
 
-def _record(verdict: str, decision: Decision, app: str | None) -> None:
-    request = asyncio.run(decision)
+def _record(verdict: str, decision: Decision, store: str | None, app: str | None) -> None:
+    try:
+        request = asyncio.run(decision)
+    except NotFound as error:
+        raise NotFound(f"{error} `remit pending` lists the requests; a run's id is not one.") from None
     say(f"Request {request.id} is {DECIDED[verdict]}.")
-    note(f"Unless a server or a worker has the run, go on with: remit resume {app or 'FILE'} {request.run_id}")
+    resume = shlex.join(["remit", "resume", app or "FILE", request.run_id]) + option("--store", store)
+    note(f"Unless a server or a worker has the run, go on with: {resume}")

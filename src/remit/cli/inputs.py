@@ -11,9 +11,12 @@ import msgspec
 
 from remit.cli.output import note
 from remit.cli.requests import is_attended, prompt
+from remit.contracts.brief import Brief
 from remit.contracts.errors import UsageError
 from remit.contracts.limits import Limits
 from remit.contracts.text import MAX_MESSAGE_BYTES, Json
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.runs.opening import untrusted_brief
 
 
 def read_message() -> str:
@@ -44,6 +47,14 @@ def parse_metadata(text: str | None) -> Json | None:
         return None if text is None else msgspec.json.decode(text, type=Json)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise UsageError(f'--metadata must be a JSON object, such as {{"user": "ana"}}: {error}.') from None
+
+
+def parse_fields(text: str, agent: AnyAgent) -> Brief:
+    try:
+        fields = msgspec.json.decode(text, type=Json)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise UsageError(f'With --brief, TEXT is a JSON object, such as {{"order_id": "A-1"}}: {error}.') from None
+    return untrusted_brief(agent, fields)
 
 
 def parse_limits(defaults: Limits, bounds: list[str] | None, read_only: bool) -> Limits:

@@ -1,6 +1,7 @@
 """Putting a pending request to a person: on the spot at a terminal, or as the commands that decide it."""
 
 import getpass
+import shlex
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -33,6 +34,13 @@ def describe(request: Pending) -> str:
 
 def commands_for(request: Pending) -> list[str]:
     return [command.format(id=request.id) for command in _COMMANDS[request.kind]]
+
+
+def option(name: str, value: str | None) -> str:
+    """To append to a suggested command."""
+    if value and "://" in value:  # it may hold a password, and this may be a log
+        value = "URL"
+    return f" {name} {shlex.quote(value)}" if value else ""
 
 
 def current_user() -> str | None:

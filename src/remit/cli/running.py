@@ -9,10 +9,11 @@ import typer
 from typer import Argument, Option
 
 from remit.cli import options, worker
-from remit.cli.inputs import parse_limits, parse_metadata, read_message, read_messages
+from remit.cli.inputs import parse_fields, parse_limits, parse_metadata, read_message, read_messages
 from remit.cli.loading import App, load_app
 from remit.cli.output import DONE, WAITING, note
 from remit.cli.sitting import Sitting
+from remit.contracts.brief import Brief
 from remit.contracts.errors import UsageError
 from remit.contracts.messages import Attachment
 from remit.contracts.text import Json
@@ -34,6 +35,7 @@ NoInput = Annotated[bool, Option("--no-input", help="Never ask on the spot: leav
 def run(
     file: options.File,
     text: Annotated[str, Argument(help="The message, or - to read it from stdin.")],
+    brief: Annotated[bool, Option("--brief", help="The message is JSON: the fields of the root's contract.")] = False,
     model: options.Model = None,
     store: options.Store = None,
     thread: options.Thread = None,
@@ -62,21 +64,22 @@ def run(
         raise UsageError("--every starts a new run at each tick, so it takes no --run-id.")
     text = read_message() if text == "-" else text
     app = load_app(file, store=store, model=model, cluster=cluster)
+    input = parse_fields(text, app.agent) if brief else text
     given["limits"] = parse_limits(limits_of(app.runtime), limit, read_only)
     sitting = Sitting(app, file, store, model, as_json, quiet, asks=not no_input and every is None)
     if every is not None and (detach or cluster_of(app.runtime)):
-        asyncio.run(worker.schedule(app, _order(text, given), every, as_json))
+        asyncio.run(worker.schedule(app, _order(input, given), every, as_json))
     elif detach:
-        asyncio.run(worker.detach(app, _order(text, given), as_json))
+        asyncio.run(worker.detach(app, _order(input, given), as_json))
     elif every is not None:
         from remit.cli.timer import repeat
 
-        _check(app, text, given)
+        _check(app, input, given)
         with sitting:
-            repeat(every, lambda: sitting.report(sitting.run(text, **given), one_line=True))
+            repeat(every, lambda: sitting.report(sitting.run(input, **given), one_line=True))
     else:
         with sitting:
-            raise typer.Exit(sitting.report(sitting.run(text, **given)))
+            raise typer.Exit(sitting.report(sitting.run(input, **given)))
 
 
 def chat(
@@ -121,12 +124,12 @@ def resume(
         raise typer.Exit(sitting.report(sitting.resume(run)))
 
 
-def _check(app: App, text: str, given: RunOptions) -> None:
+def _check(app: App, input: str | Brief, given: RunOptions) -> None:
     """Raise now what the first run would, which may be a long way off."""
     if not cluster_of(app.runtime):  # there, only the workers need a model
         runner_of(app.runtime).check(app.agent)
-    _order(text, given)
+    _order(input, given)
 
 
-def _order(text: str, given: RunOptions) -> Order:
-    return Order(input=text, **cast(Json, {name: value for name, value in given.items() if value is not None}))
+def _order(input: str | Brief, given: RunOptions) -> Order:
+    return Order(input=input, **cast(Json, {name: value for name, value in given.items() if value is not None}))

@@ -16,6 +16,7 @@ from remit.cli.live import LiveView
 from remit.cli.loading import App
 from remit.cli.output import DONE, FAILED, INTERRUPTED, WAITING, note, print_json, say
 from remit.contracts import events as ev
+from remit.contracts.brief import Brief
 from remit.contracts.errors import NotFound, UsageError
 from remit.contracts.outcomes import Failed
 from remit.contracts.runs import UNFINISHED, Run
@@ -51,12 +52,14 @@ class Sitting:
         with redirect_stdout(sys.stderr):  # what tools print is not the command's result
             return self._loop.run(work)
 
-    def run(self, text: str, **options: Unpack[RunOptions]) -> Run[Any]:
+    def run(self, input: str | Brief, **options: Unpack[RunOptions]) -> Run[Any]:
         run_id = options["run_id"] = options.get("run_id") or new_id()
         if_busy, thread = options.get("if_busy", "error"), options.get("thread")
         if thread and if_busy != "error" and (last := self.unfinished(thread)) and last.id != run_id:
             note(f"Run {last.id} is still {last.status}. This one {_MANNERS[if_busy]}.", "yellow")
-        return self._see_through(run_id, self.app.runtime.run(self.app.agent, text, on_event=self._listener, **options))
+        return self._see_through(
+            run_id, self.app.runtime.run(self.app.agent, input, on_event=self._listener, **options)
+        )
 
     def resume(self, run_id: str) -> Run[Any]:
         return self._see_through(run_id, self._resuming(run_id))
@@ -131,7 +134,7 @@ class Sitting:
     def _explain_wait(self, run: Run[Any]) -> None:
         note(f"\nRun {run.id} is {run.status}.", "yellow", bold=True)
         has_own_store = not self.store and getattr(self.app.module, "runtime", None) is self.app.runtime
-        where = self._option("--app", self.file) if has_own_store else self._option("--store", self.store)
+        where = requests.option("--app", self.file) if has_own_store else requests.option("--store", self.store)
         for request in run.pending:
             note(requests.describe(request), "yellow")
             for command in requests.commands_for(request):
@@ -139,12 +142,6 @@ class Sitting:
         note(f"Then {self._go_on.lower()} with: {self._resume_command(run.id)}")
 
     def _resume_command(self, run_id: str) -> str:
-        options = self._option("--store", self.store) + self._option("--model", self.model)
-        options += self._option("--cluster", cluster_of(self.app.runtime))
+        options = requests.option("--store", self.store) + requests.option("--model", self.model)
+        options += requests.option("--cluster", cluster_of(self.app.runtime))
         return f"remit resume {shlex.join([self.file, run_id])}{options}"
-
-    @staticmethod
-    def _option(name: str, value: str | None) -> str:
-        if value and "://" in value:  # it may hold a password, and this may be a log
-            value = "URL"
-        return f" {name} {shlex.quote(value)}" if value else ""
