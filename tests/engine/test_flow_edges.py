@@ -2,11 +2,12 @@
 
 import asyncio
 import io
+from functools import partial
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
-from remit import Agent, Brief, Done, ToolError, flow
+from remit import Agent, Brief, Context, Done, ToolError, flow, tool
 from remit.engine.flows import replay
 from remit.models import ModelError
 from remit.testing import call, text_of
@@ -253,3 +254,45 @@ async def test_outage_while_onboarding_is_resumed_and_then_forked(scripted):
     runtime, _ = scripted([ModelError("503", "unavailable"), "Ready.", "It boils."])
     run = await runtime.run(fan, "Go")
     assert run.status == "failed" and (await runtime.resume(fan, run.id)).output == ["It boils."]
+
+
+async def test_a_set_at_the_root_of_a_model_is_the_same_call_in_any_order(scripted):
+    orders = iter([[0, 8], [8, 0]])
+
+    @flow
+    async def work(task, brief):
+        await task.step(bool, RootModel[set[int]](next(orders)))
+        return await task.ask("Sure?")
+
+    assert (await answered(scripted([])[0], work)).output == "Yes"
+
+
+@pytest.mark.parametrize("as_tool", [False, True])
+async def test_the_key_of_a_step_is_not_mistaken_for_an_argument_of_that_name(scripted, as_tool):
+    saved = []
+
+    def save(value: int, key: str = "default") -> None:
+        saved.append(key)
+
+    @flow
+    async def work(task, brief):
+        step = tool(save) if as_tool else save
+        await task.step(step, 1, "ana", key="first")
+        await task.step(step, 2, key="ben")
+
+    assert "would not reach save" in (await scripted([])[0].run(work, "Go")).error
+    assert saved == ["ana"]
+
+
+async def test_a_partial_as_a_step_gets_its_context_and_gives_its_type(scripted):
+    class Greeting(BaseModel):
+        text: str
+
+    def greet(word: str, context: Context) -> Greeting:
+        return Greeting(text=f"{word} from {context.agent}")
+
+    @flow
+    async def work(task, brief):
+        return (await task.step(partial(greet, "Hello"))).text
+
+    assert (await scripted([])[0].run(work, "Go")).output == "Hello from work"

@@ -7,6 +7,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
 from remit import Agent, Brief, ToolError, UsageError
+from remit.sets import with_sets_sorted
 
 Json = dict[str, Any]
 
@@ -24,20 +25,7 @@ def text_of(output: Any) -> str:
 
 
 def json_of(value: Any) -> Any:
-    return _in_order(to_jsonable_python(value, by_alias=False), value)
-
-
-def _in_order(plain: Any, value: Any) -> Any:
-    """`plain`, the JSON of `value`, with its sets sorted: a replay in another process must write the same briefs."""
-    if isinstance(plain, list) and isinstance(value, set | frozenset):
-        return sorted(plain, key=repr)
-    if isinstance(plain, list) and isinstance(value, list | tuple) and len(plain) == len(value):
-        return list(map(_in_order, plain, value))
-    if isinstance(plain, dict) and isinstance(value, dict) and len(plain) == len(value):
-        return dict(zip(plain, map(_in_order, plain.values(), value.values()), strict=True))
-    if isinstance(plain, dict):
-        return {name: _in_order(item, getattr(value, name, None)) for name, item in plain.items()}
-    return plain
+    return with_sets_sorted(to_jsonable_python(value, by_alias=False), value)
 
 
 def brief_for(agent: Agent[Any], known: Mapping[str, Any], **common: Any) -> Brief:

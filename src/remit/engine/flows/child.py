@@ -19,11 +19,11 @@ from remit.engine.agents.shapes import restore_brief, restore_output
 from remit.engine.flows import flow_calls
 from remit.engine.flows.forks import Fan
 from remit.engine.flows.replay import Perform, Replay, checked
-from remit.engine.flows.steps import with_sets_sorted
+from remit.sets import with_sets_sorted
 
 
 class Child(Generic[Output]):
-    """A flow's handle on one of its children."""
+    """A flow's handle on one of its children. It comes from a `Task`, and is never constructed."""
 
     def __init__(self, replay: Replay, agent: Agent[Output], id: str) -> None:
         self._replay, self._seat, self._agent, self._id = replay, replay.seat, agent, id

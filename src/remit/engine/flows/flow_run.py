@@ -44,7 +44,7 @@ async def run_flow(seat: Seat, flow: Flow[Any]) -> None:
         await seat.halt(f"the flow has changed since this run began, or is not deterministic: {mismatch}", "mismatch")
     finally:
         if body.done() and not body.cancelled():
-            body.exception()
+            body.exception()  # or asyncio would log it, if the flow is put down before its result is read
     if not seat.task.working:
         return
     if body.cancelled():

@@ -41,6 +41,8 @@ class _Asked(NamedTuple):
 
 
 class Replay:
+    """The flow asks through `name` and `make`, while `serve` runs beside it and answers."""
+
     def __init__(self, seat: Seat) -> None:
         self.seat, self._lanes = seat, seat.session.lanes
         work = seat.task.this_work()

@@ -4,6 +4,7 @@ import inspect
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -14,34 +15,58 @@ from remit.contracts.context import Context
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json, legal_name
 from remit.engine.agents.shapes import restore_output
+from remit.sets import with_sets_sorted
 from remit.tools import Tool
 from remit.tools.calling import call
+from remit.tools.signature import Signature
 
 
-def as_step(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: Json) -> tuple[Tool, Json]:
+def as_step(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: Json, *, is_keyed: bool) -> tuple[Tool, Json]:
     """The tool to call, and the arguments as the journal keeps them."""
-    if isinstance(fn, Tool):
-        names = list(fn.parameters.get("properties", ()))
-        if len(args) > len(names):
-            raise UsageError(f"Tool {fn.name} takes {len(names)} arguments, and was given {len(args)}.")
-        return fn, _plain(dict(zip(names, args, strict=False)) | kwargs)
     if not callable(fn):
         raise UsageError(f"task.step takes a function and its arguments, not {fn!r}: write task.step(fn, x).")
-    wants_context = [name for name, hint in _hints(fn).items() if hint is Context and name != "return"]
+    step, given = (fn, _named(fn, args) | kwargs) if isinstance(fn, Tool) else _wrapped(fn, args, kwargs)
+    if is_keyed and "key" in step.parameters.get("properties", ()) and "key" not in given:
+        raise UsageError(
+            f"key= names a step, and would not reach {step.name}. Pass its own key by position, or in a partial."
+        )
+    return step, _plain(given)
+
+
+def value_of(result: ev.Returned, tool: Tool) -> Any:
+    """A step's result, read back from the journal so that it is the same in every replay."""
+    gives = _return_type(tool.function)
+    if result.is_json or gives not in (str, Any):  # a person's word of an interrupted write arrives as text
+        with suppress(msgspec.DecodeError):
+            return restore_output(gives, msgspec.json.decode(result.text))
+    return result.text
+
+
+def _named(tool: Tool, args: tuple[Any, ...]) -> Json:
+    names = list(tool.parameters.get("properties", ()))
+    if len(args) > len(names):
+        raise UsageError(f"Tool {tool.name} takes {len(names)} arguments, and was given {len(args)}.")
+    return dict(zip(names, args, strict=False))
+
+
+def _wrapped(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: Json) -> tuple[Tool, Json]:
+    """A tool that makes this one call, with the live arguments rather than their JSON; and those by name."""
     given = {f"arg{at}": value for at, value in enumerate(args)} | kwargs
-    with suppress(ValueError, TypeError):  # built-in functions have no signature
+    contexts: list[str] = []
+    properties: Json = {}
+    with suppress(UsageError, TypeError):  # some built-in functions have no signature
+        signature = Signature(fn)
+        contexts, properties = signature.contexts, {name: {} for name in signature.parameters}
         given = inspect.signature(fn).bind_partial(*args, **kwargs).arguments
 
     async def invoke(_: Json, context: Context) -> Any:
-        return await call(fn, *args, **kwargs, **{name: context for name in wants_context if name not in given})
+        return await call(fn, *args, **kwargs, **{name: context for name in contexts if name not in given})
 
-    name = getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__).strip("<>")
-    # Nothing is known about what it does, so it counts as a write.
     step = Tool(
-        name=legal_name(name),
+        name=legal_name(getattr(_behind(fn), "__name__", type(fn).__name__).strip("<>")),
         description="",
-        parameters={},
-        effect="write",
+        parameters={"properties": properties},
+        effect="write",  # nothing is known about what it does
         approval=False,
         private=False,
         timeout=None,
@@ -49,29 +74,17 @@ def as_step(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: Json) -> tupl
         validate=lambda arguments, claims: {},
         invoke=invoke,
     )
-    return step, _plain(given)
+    return step, given
 
 
-def value_of(result: ev.Returned, tool: Tool) -> Any:
-    """A step's result, read back from the journal so that it is the same in every replay."""
-    gives = _hints(tool.function).get("return", Any)
-    if result.is_json or gives not in (str, Any):  # a person's word of an interrupted write arrives as text
-        with suppress(msgspec.DecodeError):
-            return restore_output(gives, msgspec.json.decode(result.text))
-    return result.text
+def _behind(fn: Callable[..., Any]) -> Callable[..., Any]:
+    return fn.func if isinstance(fn, partial) else fn
 
 
-def with_sets_sorted(plain: Any, value: Any) -> Any:
-    """`plain`, the JSON of `value`. A set has another order in each process, which would make it another call."""
-    if isinstance(plain, list) and isinstance(value, set | frozenset):
-        return sorted(plain, key=repr)
-    if isinstance(plain, list) and isinstance(value, list | tuple) and len(plain) == len(value):
-        return list(map(with_sets_sorted, plain, value))
-    if isinstance(plain, dict) and isinstance(value, dict) and len(plain) == len(value):
-        return dict(zip(plain, map(with_sets_sorted, plain.values(), value.values()), strict=True))
-    if isinstance(plain, dict):
-        return {name: with_sets_sorted(item, getattr(value, name, None)) for name, item in plain.items()}
-    return plain
+def _return_type(fn: Callable[..., Any]) -> Any:
+    with suppress(Exception):  # evaluating an annotation may raise anything
+        return typing.get_type_hints(_behind(fn)).get("return", Any)
+    return Any
 
 
 def _plain(arguments: Json) -> Json:
@@ -92,9 +105,3 @@ def _unread(value: Any) -> Any:
 
 def _type_name(value: Any) -> str:
     return f"<{type(value).__name__}>"
-
-
-def _hints(fn: Callable[..., Any]) -> Json:
-    with suppress(Exception):
-        return typing.get_type_hints(fn)
-    return {}

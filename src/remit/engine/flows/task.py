@@ -19,7 +19,11 @@ from remit.engine.turns.effects import use_tool
 
 
 class Task:
-    """A flow's one way to act. Each call is journalled, so that the flow can be resumed by running it again."""
+    """A flow's one way to act. The runtime makes it, and passes it to the flow.
+
+    Each call is journalled, so that the flow can be resumed by running it again. In that replay a call is known by its
+    arguments, or by its `key` if it is given one.
+    """
 
     def __init__(self, replay: Replay) -> None:
         self._replay, self._seat = replay, replay.seat
@@ -30,11 +34,11 @@ class Task:
     def context(self) -> Context:
         return self._seat.context()
 
-    async def delegate(self, agent: Agent[Output], work: str | Brief, key: str | None = None) -> Child[Output]:
+    async def delegate(self, agent: Agent[Output], work: str | Brief, *, key: str | None = None) -> Child[Output]:
         """Give work to a new child, and wait for its outcome. Raises `ToolError` if the brief is refused."""
-        return await self.start(agent, work, key).wait()
+        return await self.start(agent, work, key=key).wait()
 
-    def start(self, agent: Agent[Output], work: str | Brief, key: str | None = None) -> Child[Output]:
+    def start(self, agent: Agent[Output], work: str | Brief, *, key: str | None = None) -> Child[Output]:
         """Delegate in the background. A child that is still working when the flow returns is cancelled."""
         self._enlist(agent)
         call = self._replay.name(legal_name(agent.name), arguments_for(agent, work), key)
@@ -47,7 +51,7 @@ class Task:
 
     async def step(self, fn: Callable[..., Any], /, *args: Any, key: str | None = None, **kwargs: Any) -> Any:
         """Call a tool, or any function that does I/O, reads a clock or is random. Raises `ToolError` if it fails."""
-        tool, arguments = as_step(fn, args, kwargs)
+        tool, arguments = as_step(fn, args, kwargs, is_keyed=key is not None)
         call = self._replay.name(tool.name, arguments, key)
         return value_of(checked(await self._replay.make(call, partial(use_tool, self._seat, tool=tool))), tool)
 
