@@ -5,7 +5,7 @@ import random
 import pytest
 from pydantic import BaseModel
 
-from remit import Agent, Brief, Runtime, Task, UsageError, flow, tool
+from remit import Agent, Brief, RemitError, Runtime, Task, UsageError, flow, tool
 from remit.contracts.errors import ModelError
 from remit.engine.agents.team import team_of
 from remit.insight.evaluation.cases import Case, read_cases
@@ -247,3 +247,9 @@ async def test_an_accent_matches_however_the_cases_were_saved():
     runtime = Runtime(":memory:", model=ScriptedModel(["Caf\u00e9"]))
     [trial] = await play(runtime, Agent("a", ""), {"expect": {"output": "Cafe\u0301", "contains": "CAFE\u0301"}})
     assert trial.problems == []
+
+
+async def test_deps_that_raise_stop_the_evaluation_and_name_the_case():
+    runtime = Runtime(":memory:", model=ScriptedModel(lambda _: "Hi."), deps=lambda metadata: metadata["user"])
+    with pytest.raises(RemitError, match="Case 'nobody': the app's `deps` raised KeyError: 'user'"):
+        await play(runtime, Agent("greeter", "Greet."), {"metadata": {"user": "ana"}}, {"id": "nobody"})

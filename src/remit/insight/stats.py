@@ -8,8 +8,9 @@ from dataclasses import asdict, dataclass
 
 import msgspec
 
+from remit.contracts.events import Event
 from remit.contracts.text import Json, legal_name
-from remit.engine.state.tally import SEPARATOR, Counts, Totals
+from remit.engine.state.tally import SEPARATOR, Counts, Tally, Totals
 from remit.journal.store import Journal
 
 _TOTALS = msgspec.json.Decoder(Totals)
@@ -106,7 +107,7 @@ class Stats:
         return asdict(self)
 
 
-class Sums:
+class _Sums:
     """The tallies of runs, added up."""
 
     def __init__(self) -> None:
@@ -114,8 +115,8 @@ class Sums:
         self._counts: dict[str, Counts] = defaultdict(lambda: defaultdict(int))
         self._seconds: dict[str, list[float]] = defaultdict(list)
 
-    def add(self, runs: Iterable[tuple[int, str, str | None]]) -> None:
-        for _, status, tally in runs:
+    def add(self, runs: Iterable[tuple[str, str | None]]) -> None:
+        for status, tally in runs:
             self._statuses[status] += 1
             if tally is None:  # it has not stopped yet
                 continue
@@ -163,13 +164,22 @@ async def load_stats(
     last: int | None = None,
 ) -> Stats:
     """Over the runs of one team or one thread, those started since a time, or the `last` so many; by default all."""
-    sums, before, left = Sums(), None, math.inf if last is None else last
+    sums, before, left = _Sums(), None, math.inf if last is None else last
     while page := await journal.tallies(
         root=root, thread=thread, since=since, before=before, limit=int(min(left, _PAGE))
     ):
-        await asyncio.to_thread(sums.add, page)
+        await asyncio.to_thread(sums.add, [(status, tally) for _, status, tally in page])
         before, left = page[-1][0], left - len(page)
     return await asyncio.to_thread(sums.stats)
+
+
+def stats_of_run(events: Iterable[Event], status: str) -> Stats:
+    """From its events, since a run has no stored tally until it stops."""
+    tally, sums = Tally(), _Sums()
+    for event in events:
+        tally.apply(event)
+    sums.add([(status, tally.encode())])
+    return sums.stats()
 
 
 def latency_of(seconds: Sequence[float]) -> Latency | None:

@@ -36,10 +36,10 @@ class Trace:
         started = events[0]
         assert isinstance(started, ev.RunStarted)
         self.run_id, self.thread, self.last_seq = started.run_id, started.thread, events[-1].seq
-        self._tree = SpanTree(started)
+        tree = SpanTree(started)
         for event in events:
-            self._tree.apply(event)
-        self.root = self._tree.root
+            tree.apply(event)
+        self.events, self.root = events, tree.root
         self.spans = list(self.root.walk())
         self._now = time.time() if self.root.status in ("running", "waiting") else events[-1].at
 
@@ -120,9 +120,9 @@ async def load_trace(journal: Journal, run_id: str) -> Trace:
 
 
 def run_json(row: RunRow) -> Json:
-    """A line of the list of runs."""
-    listed = row._asdict()
-    return listed | {"agent": agent_of(listed.pop("task")), "seconds": row.stopped and row.stopped - row.started}
+    """A line of the list of runs, without what only the journal understands."""
+    listed = {name: value for name, value in row._asdict().items() if name not in ("task", "number")}
+    return listed | {"agent": agent_of(row.task), "seconds": row.stopped and row.stopped - row.started}
 
 
 def usage_json(usage: Usage) -> Json:

@@ -1,19 +1,21 @@
 """Playing the user's part in each case. Run ids follow from the case, so the journal is all that resuming needs."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
-from remit.contracts.errors import UsageError
+from remit.contracts.errors import RemitError, UsageError
 from remit.contracts.messages import NO_USAGE, Usage
 from remit.contracts.runs import Pending, Run
 from remit.contracts.text import Json, fingerprint, legal_name, to_json
 from remit.engine.agents.agent import AnyAgent
 from remit.engine.runs.opening import untrusted_brief
 from remit.engine.state.lanes import stop
+from remit.engine.state.session import describe
 from remit.insight.evaluation.cases import Case
 from remit.insight.evaluation.judging import Ending, is_only_about_routing, judge_result, judge_routing
 from remit.insight.evaluation.variants import Variant
@@ -104,9 +106,10 @@ class _Player:
         thread, turns, turn = f"eval-{evaluation.name}-{key[:12]}", turns_for(self.agent, case), 0
         played: list[tuple[Run[Any], Trace]] = []
         while turn < len(turns):
-            run = await self.runtime.run(
-                self.agent, turns[turn], thread=thread, run_id=f"{thread}-{turn + 1}", metadata=case.metadata
-            )
+            with _blaming_deps(case):
+                run = await self.runtime.run(
+                    self.agent, turns[turn], thread=thread, run_id=f"{thread}-{turn + 1}", metadata=case.metadata
+                )
             run = await self._see_through(run, case.input[turn + 1 :])
             played.append((run, trace := await load_trace(self.journal, run.id)))
             if run.status not in ("done", "rejected"):
@@ -130,7 +133,8 @@ class _Player:
                 await self.runtime.approve(request.id, by=_BY)
             else:
                 await self.runtime.deny(request.id, "this evaluation does not approve it", by=_BY)
-            run = await self.runtime.resume(self.agent, run.id)
+            with _blaming_deps(self.case):
+                run = await self.runtime.resume(self.agent, run.id)
         return run
 
     async def _judged(self, played: Sequence[tuple[Run[Any], Trace]]) -> Trial:
@@ -155,6 +159,17 @@ def turns_for(root: AnyAgent, case: Case) -> list[str | Brief]:
         return [turn if isinstance(turn, str) else untrusted_brief(root, turn) for turn in case.input]
     except UsageError as error:
         raise UsageError(f"Case {case.id!r}: {error}") from None
+
+
+@contextmanager
+def _blaming_deps(case: Case) -> Iterator[None]:
+    """All that a runtime lets through, beside its own errors, comes from `deps`."""
+    try:
+        yield
+    except RemitError:
+        raise
+    except Exception as error:
+        raise RemitError(f"Case {case.id!r}: the app's `deps` raised {describe(error)}") from error
 
 
 def _ending(run: Run[Any], trace: Trace) -> Ending:

@@ -50,15 +50,15 @@ class Exporter(Observer):
 
     def working(self, task: str, call: str | None = None) -> AbstractContextManager[object]:
         span = self._tree.calls.get((task, call)) if call else self._tree.agents.get(task)
-        return _as_current(self._started_span(span)) if span else nullcontext()
+        return _as_current(self._live_span(span)) if span else nullcontext()
 
     @contextmanager
     def asking(self, task: str, request: Request) -> Iterator[None]:
         name, attributes = conventions.chat_opening(task, self._tree.models.get(task, "model"))
         attributes |= conventions.request_content(request) if self._captures else {}
-        parent = trace.set_span_in_context(self._started_span(self._tree.agents.get(task, self._tree.root)))
+        parent = trace.set_span_in_context(self._live_span(self._tree.agents.get(task, self._tree.root)))
         chat = self._chats[task] = self._tracer.start_span(
-            name, parent, trace.SpanKind.CLIENT, self._with_ids(attributes)
+            name, parent, trace.SpanKind.CLIENT, self._of_this_run(attributes)
         )
         try:
             with _as_current(chat):
@@ -81,25 +81,24 @@ class Exporter(Observer):
     def _send(self, span: Span, end: float, status: str) -> None:
         if span.kind == "note" and span.parent:
             text = {"remit.text": span.detail["text"]} if self._captures else {}
-            self._started_span(span.parent).add_event(f"remit.{span.name}", {"remit.status": status} | text)
+            self._live_span(span.parent).add_event(f"remit.{span.name}", {"remit.status": status} | text)
             return
-        live = self._chats.pop(span.task) if span.kind == "model" else self._started_span(span)
+        live = self._chats.pop(span.task) if span.kind == "model" else self._live_span(span)
         self._live.pop(span, None)
         content = conventions.content(span) if self._captures else {}
-        live.set_attributes(self._with_ids(conventions.closing(span, status) | content))
+        live.set_attributes(self._of_this_run(conventions.closing(span, status) | content))
         if conventions.error_type(span):
             live.set_status(trace.StatusCode.ERROR, conventions.error_text(span) if self._captures else None)
         live.end(_nanoseconds(end))
 
-    def _started_span(self, span: Span) -> trace.Span:
+    def _live_span(self, span: Span) -> trace.Span:
         if span not in self._live:
             if span.parent:
-                parent = trace.set_span_in_context(self._started_span(span.parent))
+                parent = trace.set_span_in_context(self._live_span(span.parent))
             else:
                 parent = propagation.context_of(self._started.traceparent)
-                if (
-                    self._stretch and self._ids
-                ):  # the first stretch has been sent: this stands in for it, and never ends
+                # The first stretch has been sent. This stands in for it, and never ends.
+                if self._stretch and self._ids:
                     parent = trace.set_span_in_context(self._start(span, parent, stretch=0))
             self._live[span] = self._start(span, parent, self._stretch)
         return self._live[span]
@@ -112,10 +111,10 @@ class Exporter(Observer):
             run = fingerprint(self._started.thread, self._started.run_id, self._started.at)
             self._ids.trace_id, self._ids.span_id = int(run, 16), int(fingerprint(run, stretch, span.id)[:16], 16)
         return self._tracer.start_span(
-            name, parent, attributes=self._with_ids(attributes), links=links, start_time=_nanoseconds(start)
+            name, parent, attributes=self._of_this_run(attributes), links=links, start_time=_nanoseconds(start)
         )
 
-    def _with_ids(self, attributes: Json) -> Json:
+    def _of_this_run(self, attributes: Json) -> Json:
         ids = {"gen_ai.conversation.id": self._started.thread, "remit.run.id": self._started.run_id}
         return {name: value for name, value in attributes.items() if value is not None} | ids
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from remit.contracts import events as ev
 from remit.contracts.text import Json, shorten, to_json
-from remit.engine.state.tally import Tally
 from remit.insight.spans import Span
-from remit.insight.stats import Sums
+from remit.insight.stats import stats_of_run
 from remit.insight.trace import Trace
 
 _DRAWN = ("via", "sender", "role", "began", "coordination")
@@ -21,11 +20,7 @@ def outline(events: Sequence[ev.Event]) -> Json:
         detail = span.pop("detail")
         span |= {name: detail[name] for name in _DRAWN if name in detail}
         span["summary"] = shorten(_summary(span["kind"], detail), _SUMMARY_CHARACTERS)
-    tally, sums = Tally(), Sums()
-    for event in events:
-        tally.apply(event)
-    sums.add([(0, trace["status"], tally.encode())])
-    return trace | {"stats": sums.stats().to_json()}
+    return trace | {"stats": stats_of_run(events, trace["status"]).to_json()}
 
 
 def step_of(span: Span) -> Span | None:

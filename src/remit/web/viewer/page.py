@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from remit.contracts.text import Json, to_json
-from remit.insight.trace import Trace, load_trace
+from remit.insight.trace import load_trace
 from remit.journal.store import Journal
 from remit.web.viewer.data import context_sizes, outline, step_of
 from remit.web.viewer.requests import rebuild_requests, request_json
@@ -41,8 +41,7 @@ async def export_run(journal: Journal, run_id: str) -> str:
 
 
 async def _everything(journal: Journal, run_id: str) -> Json:
-    events = await journal.run_events(run_id)
-    trace = Trace(events) if events else await load_trace(journal, run_id)  # which says why there are none
+    trace = await load_trace(journal, run_id)
     replies: dict[str, set[int]] = defaultdict(set)
     for span in trace.spans:
         if span.kind == "model":
@@ -59,7 +58,7 @@ async def _everything(journal: Journal, run_id: str) -> Json:
             whole = request_json(request)
             requests[seq] = [part(it) for it in (whole["instructions"], whole["tools"], *whole["messages"])]
     spans = {it.id: {"detail": it.detail, "step": step.seq if (step := step_of(it)) else None} for it in trace.spans}
-    shown = {"trace": outline(events), "context": context_sizes(events)}
+    shown = {"trace": outline(trace.events), "context": context_sizes(trace.events)}
     return shown | {"spans": spans, "requests": requests, "parts": list(parts)}
 
 

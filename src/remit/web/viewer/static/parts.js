@@ -27,7 +27,7 @@ export const chip = (agent, hue) => h(`span.chip.${hue(agent)}`, agent);
 export const empty = (title, ...hint) => h("div.empty", h("strong", title), h("p", hint));
 export const section = (title, ...body) => h("section", h("h3", title), body);
 export const figure = (label, value) => h("div.figure", h("span", label), h("strong", value));
-export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 /** Text or JSON, exactly. A browser stalls on megabytes, so the rest of a long one comes when asked for. */
 export function block(value) {
