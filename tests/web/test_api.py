@@ -258,3 +258,25 @@ def test_feedback_with_half_a_surrogate_pair_is_acknowledged(client):
     body = rb'{"thread": "t", "text": "Cut off \ud83d"}'
     told = client.post("/feedback", content=body, headers={"Content-Type": "application/json"})
     assert client.get("/threads/t").json()["feedback"] == [told.json()]
+
+
+def test_a_run_whose_id_ends_like_a_route_can_be_read_and_followed(client):
+    for run_id in ("shop", "shop/events"):
+        client.post("/runs", json={"input": "Hi", "run_id": run_id, "wait": True})
+    assert client.get("/runs/shop%2Fevents").json()["id"] == "shop/events"
+    for path, run_id in (("/runs/shop/events", "shop"), ("/runs/shop%2Fevents/events", "shop/events")):
+        assert {event["run_id"] for _, event in events_in(client.get(path))} == {run_id}
+
+
+def test_deps_that_raise_are_named_and_do_not_hide_a_decision(connect, shop, caplog):
+    databases = {"ana": "her database"}
+    client = connect(create_app(shop.agent, Runtime(":memory:", model=shop.model, deps=lambda it: databases[it["of"]])))
+    refused = client.post("/runs", json=TWICE)
+    assert refused.status_code == 500 and "`deps`" in refused.json()["detail"]
+    assert client.get("/runs").json()["items"] == []
+
+    [request] = client.post("/runs", json=TWICE | {"metadata": {"of": "ana"}}).json()["pending"]
+    databases.clear()
+    decision = client.post(f"/pending/{request['id']}/approve").json()
+    assert "KeyError" in decision["not_continued"] and "ana" not in decision["not_continued"]
+    assert "KeyError: 'ana'" in caplog.text and client.get("/pending").json()["items"] == []

@@ -1,4 +1,4 @@
-"""The application: its routes, its guard, and what each error looks like over HTTP."""
+"""The application: its routes, behind its guard."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -6,21 +6,17 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Literal
 
-from fastapi import Depends, FastAPI, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 
-from remit.contracts.errors import NotFound, RemitError, ThreadBusy, UsageError
-from remit.contracts.text import shorten, well_formed
+from remit.contracts.errors import UsageError
 from remit.engine.agents.agent import AnyAgent
 from remit.runtime import Runtime
 from remit.web import pending, runs, threads
+from remit.web.errors import handle_errors
 from remit.web.guard import Guard
 from remit.web.service import Service
 from remit.web.viewer import routes as viewer
-
-_STATUSES = ((NotFound, 404), (UsageError, 400), (ThreadBusy, 409), (RemitError, 503))
 
 
 def create_app(
@@ -41,7 +37,7 @@ def create_app(
         hosts: The names, besides localhost, by which clients reach the server.
         callers: By name, the tokens of other teams. They open only the A2A routes, which the `a2a` extra adds.
     """
-    if token not in (None, False) and not (isinstance(token, str) and token.isascii() and token.split() == [token]):
+    if token not in (None, False) and not _is_token(token):
         raise UsageError("The token must be ASCII text without spaces, and not empty.")
     _check_callers(callers := callers or {}, token, agent)
     if isinstance(hosts, str):
@@ -65,8 +61,7 @@ def create_app(
         app.routes.extend(a2a_routes(agent, service.runtime, has_token=bool(token)))
     app.include_router(viewer.router)
     app.add_middleware(Guard, token=token, hosts=hosts, callers=callers)
-    app.add_exception_handler(RemitError, _refused)
-    app.add_exception_handler(RequestValidationError, _invalid)
+    handle_errors(app)
     return app
 
 
@@ -76,19 +71,9 @@ def _check_callers(callers: Mapping[str, str], token: object, agent: AnyAgent | 
             "Callers need an agent, the `a2a` extra, and a token of the server's own to keep the rest shut."
         )
     for name, own in callers.items():
-        if not (name and own.isascii() and own.split() == [own]) or [token, *callers.values()].count(own) > 1:
+        if not (name and _is_token(own)) or [token, *callers.values()].count(own) > 1:
             raise UsageError("Each caller needs a name and a token of its own: ASCII text without spaces.")
 
 
-async def _refused(_: Request, error: Exception) -> JSONResponse:
-    return _problem(next(status for kind, status in _STATUSES if isinstance(error, kind)), str(error))
-
-
-async def _invalid(_: Request, error: Exception) -> JSONResponse:
-    """FastAPI's own answer repeats the input, however large."""
-    assert isinstance(error, RequestValidationError)
-    return _problem(422, "; ".join(f"{'.'.join(map(str, it['loc']))}: {it['msg']}" for it in error.errors()))
-
-
-def _problem(status: int, detail: str) -> JSONResponse:
-    return JSONResponse({"detail": well_formed(shorten(detail, 2000))}, status)
+def _is_token(text: object) -> bool:
+    return isinstance(text, str) and text.isascii() and text.split() == [text]

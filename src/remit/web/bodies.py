@@ -3,7 +3,6 @@
 import base64
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from fastapi import Path, Query
 from pydantic import Base64Encoder, BaseModel, ConfigDict, EncodedBytes, Field
 
 from remit.contracts import runs
@@ -13,13 +12,6 @@ from remit.contracts.text import Json
 from remit.engine.runs.opening import IfBusy
 
 _Item = TypeVar("_Item")
-_ONE_LINE = r"^[^\x00-\x1f]*$"
-
-END = 2**62
-Name = Annotated[str, Path(pattern=_ONE_LINE)]
-Filter = Annotated[str | None, Query(pattern=_ONE_LINE, max_length=1000)]
-Limit = Annotated[int, Query(ge=1, le=500)]
-Cursor = Annotated[int | None, Query(ge=0, le=END, description="The `next` of the page before.")]
 
 
 class _Request(BaseModel):
@@ -60,18 +52,19 @@ class NewRun(Turn):
 
 class Resumption(_Request):
     wait: bool = False
+    """Answer once the run has ended or waits again, rather than as soon as it goes on."""
 
 
-class Approval(Resumption):
+class Verdict(Resumption):
     by: str | None = None
     """Who decided, for the record."""
 
 
-class Denial(Approval):
+class Denial(Verdict):
     reason: str = "no reason given"
 
 
-class Answer(Approval):
+class Answer(Verdict):
     text: str
 
 

@@ -39,6 +39,7 @@ class Guard:
             await self._app(scope, _capped(receive), send)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        """The status and the reason, if there is one. A caller that is let in becomes the scope's `user`."""
         headers = Headers(scope=scope)
         host, origin, reached = headers.get("host", ""), headers.get("origin"), (scope.get("server") or [""])[0]
         if not self._answers_to(_hostname(host), reached):
@@ -48,19 +49,21 @@ class Guard:
         if self._token is None and _address(reached) and not is_loopback(reached):
             return 403, "This server has no token, so it answers on loopback only."
         if self._token and not _holds_no_data(scope):
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            accepted = {"": self._token, **(self._callers if _path(scope) in _FOR_CALLERS else {})}
-            holders = [
-                name for name, token in accepted.items() if secrets.compare_digest(given.encode(), token.encode())
-            ]
-            if scheme.lower() != "bearer" or not holders:
+            if (holder := self._holder(headers, _path(scope), self._token)) is None:
                 return 401, "Send the server's token as `Authorization: Bearer TOKEN`."
-            if holders[0]:
-                scope["user"] = SimpleUser(holders[0])
+            if holder:
+                scope["user"] = SimpleUser(holder)
         with suppress(ValueError):
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 return 413, _TOO_LARGE
         return None
+
+    def _holder(self, headers: Headers, path: str, own: str) -> str | None:
+        """The caller whose token opens this path, "" for the server's own token, and None for any other."""
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        accepted = {"": own, **(self._callers if path in _FOR_CALLERS else {})}
+        holders = [name for name, token in accepted.items() if secrets.compare_digest(given.encode(), token.encode())]
+        return holders[0] if holders and scheme.lower() == "bearer" else None
 
     def _answers_to(self, name: str, reached: str) -> bool:
         is_translated = bool(self._token and _address(name))  # as a container's address is

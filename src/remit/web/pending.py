@@ -1,12 +1,15 @@
 """Routes that list what runs wait for, and decide it."""
 
+import logging
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from remit.contracts.errors import UsageError
+from remit.contracts.errors import RemitError
 from remit.contracts.runs import Pending, pending_from
-from remit.web.bodies import Answer, Approval, Decision, Denial, Filter, Limit, Name, Page, Run
+from remit.web.bodies import Answer, Decision, Denial, Page, Run, Verdict
+from remit.web.errors import detail_of
+from remit.web.parameters import Filter, Limit, Name
 from remit.web.service import Served, Service
 
 router = APIRouter(prefix="/pending", tags=["pending"])
@@ -30,9 +33,9 @@ async def list_pending(
 
 
 @router.post("/{id}/approve")
-async def approve(id: Name, service: Served, body: Approval | None = None) -> Decision:
+async def approve(id: Name, service: Served, body: Verdict | None = None) -> Decision:
     """Let one gated call run."""
-    body = body or Approval()
+    body = body or Verdict()
     return await _go_on(service, await service.runtime.approve(id, by=body.by), body)
 
 
@@ -50,15 +53,17 @@ async def answer(id: Name, service: Served, body: Answer) -> Decision:
 
 
 @router.post("/{id}/retry")
-async def retry(id: Name, service: Served, body: Approval | None = None) -> Decision:
+async def retry(id: Name, service: Served, body: Verdict | None = None) -> Decision:
     """Run an interrupted write again."""
-    body = body or Approval()
+    body = body or Verdict()
     return await _go_on(service, await service.runtime.retry(id, by=body.by), body)
 
 
-async def _go_on(service: Service, request: Pending, body: Approval) -> Decision:
+async def _go_on(service: Service, request: Pending, body: Verdict) -> Decision:
     try:
         run, obstacle = await service.resume(request.run_id, wait=body.wait), None
-    except UsageError as error:  # an error status would say that nothing was decided
-        run, obstacle = await service.runtime.get(request.run_id), str(error)
+    except Exception as error:  # an error status would say that nothing was decided
+        if not isinstance(error, RemitError):
+            logging.getLogger("remit").exception("Run %s could not go on.", request.run_id)
+        run, obstacle = await service.runtime.get(request.run_id), detail_of(error)
     return Decision(request=request, run=Run.of(run), not_continued=obstacle)

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from remit.contracts.events import Status
 from remit.contracts.messages import Attachment
 from remit.contracts.places import agent_of
 from remit.engine.runs.opening import untrusted_brief
-from remit.web.bodies import END, Cursor, Filter, Limit, Name, NewRun, Page, Resumption, Run, RunSummary, Turn
+from remit.web.bodies import NewRun, Page, Resumption, Run, RunSummary, Turn
+from remit.web.parameters import END, Cursor, Filter, Limit, Name
 from remit.web.service import Served, Service
 from remit.web.stream import is_over, server_sent_events
 
@@ -49,10 +50,14 @@ async def list_runs(
 async def stream_events(
     run_id: Name,
     service: Served,
+    request: Request,
     after: Annotated[int, Query(ge=0, lt=END)] = 0,
     last_event_id: Annotated[int, Header(ge=0, lt=END)] = 0,
 ) -> Response:
     """The run's events after the one given, until it ends or waits for a person."""
+    # Routes are matched after decoding, so a request for the run "shop/events" arrives here too.
+    if (request.scope.get("raw_path") or b"").lower().endswith(b"%2fevents"):
+        return Response((await get_run(f"{run_id}/events", service)).model_dump_json(), media_type="application/json")
     after = max(after, last_event_id)
     if await is_over(service, run_id, after):
         return Response(status_code=204)  # which tells an EventSource not to reconnect
