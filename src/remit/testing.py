@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from remit.contracts.errors import ModelError
@@ -39,7 +39,7 @@ class ScriptedModel:
 
     def __init__(
         self,
-        script: Iterable[Any] | Mapping[str, Any] | Callable[[Request], Any],
+        script: Sequence[Any] | Mapping[str, Any] | Callable[[Request], Any],
         *,
         name: str = "scripted",
         window: int | None = None,
@@ -83,8 +83,7 @@ class ScriptedModel:
         return steps.popleft() if isinstance(steps, deque) else steps
 
 
-def _reply(request: Request, parts: Iterable[Any]) -> Reply:
-    parts = list(parts)
+def _reply(request: Request, parts: Sequence[Any]) -> Reply:
     if strange := [part for part in parts if not isinstance(part, str | RawCall)]:
         raise ModelError(f"a step of the script must be text or call(...), not {strange[0]!r}")
     text = "".join(part for part in parts if isinstance(part, str))

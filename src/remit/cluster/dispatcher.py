@@ -23,16 +23,18 @@ _WORKFLOW_TASK_TIMEOUT = timedelta(seconds=4)  # what a takeover may lose to a t
 
 
 class Temporal:
+    """The engine's `Dispatcher`, and a worker's way to the same client and task queues."""
+
     def __init__(self, address: str, queue: Queue) -> None:
         self.address, self._queue = address, queue
         self._client: temporal.Client | None = None
-        self._store = ""
+        self._store_id = ""
         self._checked: set[str] = set()
 
     async def connect(self) -> temporal.Client:
         """The namespace, TLS and API key come from Temporal's own environment variables and configuration file."""
         if self._client is None:
-            self._store = await self._queue.store_id()
+            self._store_id = await self._queue.store_id()
             try:
                 settings = ClientConfig.load_client_connect_config()
                 settings["target_host"] = self.address
@@ -56,10 +58,10 @@ class Temporal:
 
     def task_queue(self, root: str) -> str:
         """One for each team and store, so that a worker is offered only what it can do."""
-        return f"remit-{self._store}-{legal_name(root)}"
+        return f"remit-{self._store_id}-{legal_name(root)}"
 
     async def deliver(self, root: str, run_id: str | None = None) -> bool:
-        """Gives whether there was anything to deliver."""
+        """Pass on the wakes that are due, for one run or for the team. Gives whether there were any."""
         try:
             await self.connect()
             wakes = await self._queue.take_wakes(root, run_id)
@@ -95,14 +97,14 @@ class Temporal:
                 raise
 
     def _schedule_name(self, id: str) -> str:
-        return f"remit-{self._store}-{id}"
+        return f"remit-{self._store_id}-{id}"
 
     async def _signal(self, wake: Wake) -> bool:
         try:
             await (await self.connect()).start_workflow(
                 RunWorkflow.run,
                 wake.run_id,
-                id=f"remit-{self._store}-{wake.run_number}",
+                id=f"remit-{self._store_id}-{wake.run_number}",
                 task_queue=self.task_queue(wake.root),
                 task_timeout=_WORKFLOW_TASK_TIMEOUT,
                 start_signal="wake",

@@ -39,6 +39,8 @@ _DRAIN_SECONDS = 25  # under the 30 that Kubernetes allows by default
 
 
 class Worker:
+    _engine_loop: asyncio.AbstractEventLoop  # the one that `serve` is called on
+
     def __init__(self, runner: ClusterRunner, root: AnyAgent, *, concurrency: int) -> None:
         assert isinstance(runner.dispatcher, Temporal)
         self._runner, self._temporal, self._root, self._concurrency = runner, runner.dispatcher, root, concurrency
@@ -48,7 +50,7 @@ class Worker:
         """Take no more runs, let the calls in flight finish, and leave the rest to other workers."""
         self._draining.set()
 
-    async def serve(self, on_ready: Callable[[str], object] = str) -> None:
+    async def serve(self, on_ready: Callable[[str], object] = lambda queue: None) -> None:
         """Work until drained. `on_ready` gets the name of the task queue."""
         self._runner.check(self._root)
         await self._temporal.connect()
@@ -105,13 +107,13 @@ class Worker:
         def is_recalled() -> bool:
             return recalled.is_set() or self._draining.is_set()
 
-        patience = time.monotonic() + _HANDOVER_SECONDS
+        force_after = time.monotonic() + _HANDOVER_SECONDS
         while not is_recalled():
             turn = await self._runner.journal.queue.turn_of(run_id)
             if turn is None:
                 return True
             # On a first attempt, a writer that is at work on this very run is a process outside the cluster.
-            is_stuck = time.monotonic() > patience and (info.attempt > 1 or not turn.is_under_way)
+            is_stuck = time.monotonic() > force_after and (info.attempt > 1 or not turn.is_under_way)
             force = is_stuck and await self._is_current(info)
             advancing = asyncio.create_task(self._runner.advance(self._root, turn, force=force))
             while not (advancing.done() or is_recalled()):

@@ -10,9 +10,10 @@ from remit.tools.calling import call
 from remit.tools.signature import Signature
 
 Predicate = Callable[..., bool | Awaitable[bool]]
+Decider = Callable[[Json, Context], Awaitable[bool]]
 
 
-def adapt(predicate: Predicate, tool: str, names: Collection[str]) -> Callable[[Json, Context], Awaitable[bool]]:
+def decider_for(predicate: Predicate, tool: str, names: Collection[str]) -> Decider:
     """A function of a call's arguments that hands `predicate` what its parameters ask for."""
     signature = Signature(predicate)
     named = [name for name in signature.parameters if name in names]

@@ -10,7 +10,7 @@ from remit.contracts.errors import UsageError
 from remit.contracts.grounded import Claims
 from remit.contracts.messages import ToolSpec
 from remit.contracts.text import Json
-from remit.tools.approval import Predicate, adapt
+from remit.tools.approval import Decider, Predicate, decider_for
 
 Effect = Literal["read", "idempotent", "write"]
 DEFAULT_TIMEOUT = 300.0
@@ -19,7 +19,10 @@ BUILT_IN = ("ask", "finish", "recall", "reject")  # the names of the runtime's o
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Tool:
-    """A typed function that a model may call. Make one with `tool`."""
+    """A typed function that a model may call. Make one with `tool`, never directly.
+
+    What is public is calling it, and reading the options of `tool` and its `function`. The rest is the engine's.
+    """
 
     name: str
     description: str
@@ -29,10 +32,11 @@ class Tool:
     private: bool
     timeout: float | None
     function: Callable[..., Any]
+
     validate: Callable[[Json, Claims], Json]  # a model's arguments to keywords; raises ToolError naming the field
     invoke: Callable[[Json, Context], Awaitable[Any]]  # runs the function on those keywords
     defaults: Json = field(default_factory=dict)  # what the function uses for arguments that are left out
-    _decide: Callable[[Json, Context], Awaitable[bool]] | None = field(init=False, default=None)
+    _decide: Decider | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         if self.effect not in get_args(Effect):
@@ -45,7 +49,7 @@ class Tool:
             raise self._misused("private", "True or False")
         if callable(self.approval):
             names = [*(self.parameters.get("properties", {}) | self.defaults)]
-            object.__setattr__(self, "_decide", adapt(self.approval, self.name, names))
+            object.__setattr__(self, "_decide", decider_for(self.approval, self.name, names))
         elif not isinstance(self.approval, bool):
             raise self._misused("approval", "True, False or a predicate on the arguments")
 

@@ -8,9 +8,9 @@ is not used because it raises on many schemas in the wild and fetches remote ref
 import json
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import unquote
 
 from remit.contracts.text import Json
+from remit.models.local.schemas import choices_in, resolve
 
 # One layout, that of `json.dumps`: a small model that may choose its whitespace can emit it for ever.
 _PRIMITIVES = r"""
@@ -35,41 +35,6 @@ def arguments_grammar(schema: Json) -> str:
     return f'root ::= " " {root}\n{named}{_PRIMITIVES.lstrip()}'
 
 
-def resolve(schema: Any, root: Json) -> Json:
-    """`schema` with its `$ref` and `allOf` folded in. What cannot be followed allows anything."""
-    seen: set[str] = set()
-
-    def fold(part: Any) -> Json:
-        if not isinstance(part, dict):
-            return {}
-        bases = list(part.get("allOf", ()))
-        if isinstance(ref := part.get("$ref"), str) and ref not in seen:
-            seen.add(ref)
-            bases.append(_pointed_at(ref, root))
-        merged: Json = {}
-        for layer in (*map(fold, bases), part):
-            for key, value in layer.items():
-                if key == "properties":
-                    merged[key] = merged.get(key, {}) | value
-                elif key == "required" and isinstance(value, list):
-                    merged[key] = merged.get(key, []) + value
-                elif key not in ("$ref", "allOf", "required"):
-                    merged[key] = value
-        return merged
-
-    return fold(schema)
-
-
-def _pointed_at(ref: str, root: Json) -> Any:
-    start, *steps = unquote(ref).split("/")
-    target: Any = root if start == "#" else None
-    for step in steps:
-        if isinstance(target, list):
-            target = {str(index): item for index, item in enumerate(target)}
-        target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-    return target
-
-
 class _Rules:
     """The numbered rules of one schema. Each method returns a GBNF expression."""
 
@@ -92,7 +57,7 @@ class _Rules:
         return self._references[key]
 
     def _shape(self, schema: Json, enclosing: frozenset[str]) -> str:
-        if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+        if choices := choices_in(schema):
             return _either(_literal(json.dumps(choice, ensure_ascii=False)) for choice in choices)
         # Beside `properties`, alternatives only say which of them go together.
         if "properties" not in schema and (options := schema.get("anyOf") or schema.get("oneOf")):

@@ -12,7 +12,7 @@ from pathlib import Path
 from remit.contracts.errors import ModelError, UsageError
 from remit.contracts.messages import Reply, Request
 from remit.models.local import weights
-from remit.models.local.turn import Generator, Turn
+from remit.models.local.turn import LoadedModel, Turn
 
 _MOST_THREADS = 16  # beyond this, memory bandwidth is the limit and threads only wait for each other
 
@@ -49,7 +49,7 @@ class LocalModel:
         self._context, self._max_tokens, self._temperature = context, max_tokens, temperature
         self._threads = threads or min(_cores(), _MOST_THREADS)
         self._worker = ThreadPoolExecutor(1, "remit-local")
-        self._llama: Generator | None = None
+        self._llama: LoadedModel | None = None
 
     async def complete(self, request: Request) -> Reply:
         loop = asyncio.get_running_loop()
@@ -78,7 +78,7 @@ class LocalModel:
         self._llama = self._llama or self._load(checkpoint)
         return turn.take(self._llama, self.window)
 
-    def _load(self, checkpoint: Callable[[], None]) -> Generator:
+    def _load(self, checkpoint: Callable[[], None]) -> LoadedModel:
         if find_spec("llama_cpp") is None:
             raise ModelError("The embedded model needs the `local` extra: pip install '.[local]'")
         from remit.models.local.llama import Llama

@@ -21,7 +21,7 @@ from remit.contracts.messages import (
 )
 from remit.contracts.text import Json
 from remit.models.attachments import as_text, unusable
-from remit.models.local.grammar import resolve
+from remit.models.local.schemas import choices_in, resolve
 
 CUE = "\nNext action?"
 JOB = "New conversation.\nInstructions: {instructions}\nActions:\n{tools}\n- {answer}: Write to the user."
@@ -148,7 +148,7 @@ def _members(schema: Json, root: Json, depth: int) -> str:
 
 def _type(schema: Any, root: Json, depth: int) -> str:
     schema = resolve(schema, root)
-    if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+    if choices := choices_in(schema):
         return " | ".join(map(_json, choices))
     if depth < _LONGEST_NESTING:
         if schema.get("properties"):

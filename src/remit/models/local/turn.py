@@ -16,7 +16,7 @@ from remit.models.local.prefixes import common_length
 _HANDICAPS = dict.fromkeys(("reject", "recall"), math.log(3))
 
 
-class Generator(Protocol):
+class LoadedModel(Protocol):
     """What a turn needs of `Llama`."""
 
     context: int
@@ -43,7 +43,7 @@ class Turn:
         self._text = ""
         self._length = 0  # of the reply so far, in tokens
 
-    def take(self, llama: Generator, window: int) -> Reply:
+    def take(self, llama: LoadedModel, window: int) -> Reply:
         """The request may fill `window` tokens of the context, and the reply has the rest."""
         self._llama, self._prompt, self._max_tokens = llama, llama.encode(self._messages), llama.context - window
         if len(self._prompt) > window:

@@ -13,10 +13,12 @@ from remit.contracts.errors import ToolError
 from remit.contracts.text import MAX_RESULT_BYTES, shorten
 
 _NOT_LISTED = {".git", ".venv", "node_modules", "__pycache__", ".pytest_cache"}
-_SECURE = os.open in os.supports_dir_fd  # everywhere but on Windows
+_HAS_DIR_FD = os.open in os.supports_dir_fd  # everywhere but on Windows
 
 
 class Workspace:
+    """Its public methods are the tools, so a model reads their docstrings."""
+
     def __init__(self, root: Path, limit: int) -> None:
         self._root = root
         self._limit = limit
@@ -29,7 +31,7 @@ class Workspace:
             raise ToolError(f"{path} is not a directory.")
         listing = ""
         # Both walks leave links unfollowed; `fwalk` does so even if one appears while it runs.
-        for folder, folders, files, *_ in os.fwalk(top) if _SECURE else os.walk(top):
+        for folder, folders, files, *_ in os.fwalk(top) if _HAS_DIR_FD else os.walk(top):
             folders[:] = sorted(set(folders) - _NOT_LISTED)
             for name in sorted(files):
                 listing += f"{Path(folder, name).relative_to(self._root).as_posix()}\n"
@@ -95,7 +97,7 @@ class Workspace:
 
     def _descriptor(self, resolved: Path, flags: int) -> int:
         """Open it a step at a time, refusing links: a running command may have put one in since it was resolved."""
-        if not _SECURE:
+        if not _HAS_DIR_FD:
             if flags & os.O_CREAT:
                 resolved.parent.mkdir(parents=True, exist_ok=True)
             return os.open(resolved, flags | getattr(os, "O_BINARY", 0), 0o666)

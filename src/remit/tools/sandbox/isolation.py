@@ -41,7 +41,7 @@ def _limits(budget: Budget) -> list[str]:
     return [f"--data={budget.memory}", f"--fsize={budget.memory}", "--core=0"]
 
 
-def environment(isolated: bool) -> dict[str, str]:
+def environment(*, isolated: bool) -> dict[str, str]:
     """All that a command inherits, which is never the application's keys."""
     env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "USER": "sandbox", "LANG": "C.UTF-8"}
     if not isolated:
@@ -56,7 +56,7 @@ def probe(argv: list[str]) -> str | None:
     if not os.path.isabs(argv[0]):
         return "bwrap is not installed"
     try:
-        done = subprocess.run(argv, env=environment(True), capture_output=True, text=True, timeout=30)
+        done = subprocess.run(argv, env=environment(isolated=True), capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"bwrap did not run ({type(error).__name__})"
     return (done.stderr.strip().rstrip(".") or f"bwrap exited with {done.returncode}") if done.returncode else None

@@ -80,7 +80,7 @@ class Sandbox:
         """Run a shell command in the workspace. Only the workspace's files last between commands."""
         if problem := await call(lambda: self.unavailable):
             raise ToolError(problem)
-        env = isolation.environment(self._isolate) | self._env
+        env = isolation.environment(isolated=self._isolate) | self._env
         return await supervise(self._argv(command), self.workspace, env, self._budget)
 
     def _argv(self, command: str) -> list[str]:
