@@ -190,3 +190,9 @@ async def test_a_set_is_passed_on_in_one_order_so_that_another_process_can_resum
     runtime, model = scripted(tagger=[call("finish", tags=list("fedcba"))], critic=[call("finish")])
     await runtime.run(pipeline(Agent("tagger", "Tag.", gives=Tags), critic), "Go")
     assert 'From tagger: {"tags":["a","b","c","d","e","f"]}' in text_of(model.seen_by("critic")[0])
+
+
+@pytest.mark.parametrize("option", [{"model": "ollama:qwen3"}, {"check": lambda output: "Never."}])
+def test_an_option_that_only_an_agent_has_is_refused_rather_than_ignored(option):
+    with pytest.raises(UsageError, match="A pattern has no option"):
+        pipeline(Agent("first", "Begin."), Agent("second", "End."), **option)

@@ -34,6 +34,9 @@ def check_condition(when: object) -> None:
 
 
 def named(options: Options, name: str, description: str | None) -> Options:
+    """The options of the pattern's flow, with this name and description unless others are given."""
+    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+        raise UsageError(f"A pattern has no option {unknown[0]!r}. Give that to one of its agents.")
     return {"name": name, "description": description, **options}
 
 
