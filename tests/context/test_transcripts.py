@@ -117,7 +117,17 @@ def test_over_budget_nothing_points_at_a_journal():
     assert not cited_refs(brief)
 
 
-@pytest.mark.parametrize("messages", ["hello", OPENING, ["hello"], [{"text": "hello"}]])
+@pytest.mark.parametrize(
+    "messages",
+    [
+        "hello",
+        OPENING,
+        ["hello"],
+        [{"text": "hello"}],
+        [{"type": "human", "content": "hello"}],
+        [{"role": "user", "parts": [{"text": "hello"}]}],
+    ],
+)
 def test_what_is_not_a_transcript_is_refused(messages):
     with pytest.raises(UsageError, match="message"):
         brief_from_messages(messages)

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from remit import Agent, Attachment, Runtime, tool
-from remit.models import ChatModel
+from remit import Agent, Attachment, Runtime, testing, tool
+from remit.models import ChatModel, ModelError
 from tests.models.providers import NAMES, SIGNATURES, THOUGHT, hosted, says
 from tests.models.support import in_turn
 from tests.strict_server import Server, StrictServer, call
@@ -122,6 +122,28 @@ async def test_an_unusable_attachment_does_not_poison_its_thread(media_type, tmp
         assert (await run("Third", Attachment(b"later words", "Text/Plain; charset=utf-8"))).output == "Seen."
 
     assert all(words in str(server.requests[-1]) for words in ("earlier words", "bad.file", "later words"))
+
+
+async def test_an_unusable_attachment_does_not_cross_in_later_briefs():
+    model = testing.ScriptedModel([ModelError("unusable"), testing.call("handoff_to_reader", reason="Go."), "Seen."])
+    triage = Agent("triage", "Route.", handoffs=[Agent("reader", "Read.")])
+    runtime = Runtime(":memory:", model=model)
+    zipped = Attachment(b"PK", "application/zip", "all.zip")
+    assert (await runtime.run(triage, "Look", thread="t", attachments=[zipped])).status == "failed"
+
+    run = await runtime.run(triage, "Never mind", thread="t")
+    assert (run.output, run.handoffs[0].brief.attachments) == ("Seen.", ())
+
+
+def test_a_file_of_no_known_type_is_text(tmp_path):
+    (tmp_path / "server.unheard-of").write_text("Started.")
+    assert Attachment.from_path(tmp_path / "server.unheard-of").media_type == "text/plain"
+
+
+async def test_a_wrong_path_is_named():
+    with StrictServer(lambda _: (404, {"error": "page not found"})) as server:
+        run = await Runtime(":memory:", model=ChatModel("m", base_url=server.url)).run(Agent("a", "Help."), "Hi")
+    assert "/chat/completions: HTTP 404: page not found" in run.error
 
 
 async def test_failure_is_a_status_and_the_key_is_never_stored(tmp_path):

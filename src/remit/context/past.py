@@ -52,9 +52,10 @@ def answer_fact(question: str, answer: str, source: str = "answer") -> Fact:
 def _steps(entry: Entry) -> Iterator[Step]:
     match event := entry.event:
         case ev.Said(by="user"):
-            yield Heard(event.text, event.ref, tuple(AttachmentRef(**a) for a in event.attachments))
+            attached = () if entry.unread else event.attachments
+            yield Heard(event.text, event.ref, tuple(AttachmentRef(**it) for it in attached))
         case ev.Briefed():
-            yield RecordedBrief.model_validate(event.brief)
+            yield RecordedBrief.model_validate(event.brief | ({"attachments": []} if entry.unread else {}))
         case ev.Replied() if event.text and not event.calls:
             yield Spoke(event.text)
         case ev.Replied() | ev.Called():

@@ -75,6 +75,8 @@ def _parts(message: object) -> Iterator[Json]:
     role, content = item.get("role"), item.get("content")
     if role is None and "type" not in item:
         raise UsageError(f"A message needs a 'role' or a 'type', and one has only {shorten(str(list(item)), 100)}.")
+    if (role is None and item["type"] in ("human", "ai")) or "parts" in item:
+        raise UsageError("These messages are LangChain's or Gemini's. Convert them to OpenAI's format first.")
     if role is None:
         yield item
     elif role in ("tool", "function"):

@@ -64,9 +64,8 @@ class Attachment:
 
     @classmethod
     def from_path(cls, path: str | Path) -> Self:
-        media_type, _ = mimetypes.guess_type(path)
-        if media_type is None:
-            raise UsageError(f"Cannot tell the type of {path} from its name: use Attachment(data, media_type).")
+        """A file whose name tells no type, such as a log, is taken for text."""
+        media_type = mimetypes.guess_type(path)[0] or "text/plain"
         try:
             with open(path, "rb") as file:
                 return cls(file.read(MAX_ATTACHMENT_BYTES + 1), media_type, Path(path).name)

@@ -133,6 +133,8 @@ class ChatModel:
             body = bytearray()
             while chunk := await self._next_chunk(response):
                 body += chunk
+            if response.status == 404:  # often a base URL without its /v1
+                raise ModelError(f"{self._url.path}: {provider_error(404, parse(body))}")
             if not succeeded:
                 raise provider_error(response.status, parse(body), response.headers)
             builder.add_whole(parse(body))
