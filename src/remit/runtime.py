@@ -8,6 +8,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
+from remit.contracts.checks import check_name, checked_text, new_id
 from remit.contracts.errors import UsageError
 from remit.contracts.limits import Limits
 from remit.contracts.messages import Attachment
@@ -18,7 +19,7 @@ from remit.engine.agents.agent import Agent, AnyAgent, Output
 from remit.engine.runs.blocking import run_blocking
 from remit.engine.runs.dispatch import ClusterRunner
 from remit.engine.runs.erasing import delete_thread
-from remit.engine.runs.opening import IfBusy, Order, check_name, checked_text, new_id
+from remit.engine.runs.orders import IfBusy, Order
 from remit.engine.runs.runner import Runner
 from remit.engine.state.lanes import stop
 from remit.engine.state.thread import Listener

@@ -291,7 +291,7 @@ async def test_a_schedule_starts_runs_until_its_thread_is_deleted(runtime, serve
         except Exception as error:
             return "completed" in str(error) or "not found" in str(error)
 
-    await journal.erase(await journal.claim("t", force=True))
+    await (await journal.claim("t", force=True)).erase()
     await eventually(is_gone)
 
 

@@ -42,7 +42,7 @@ async def test_a_replaced_writer_can_change_nothing(journal, other):
     with pytest.raises(Fenced):
         await append(stale, ev.Said("stale"))
     with pytest.raises(Fenced):
-        await journal.erase(stale)
+        await stale.erase()
     await stale.release()
     with pytest.raises(ThreadBusy):
         await journal.claim("t")

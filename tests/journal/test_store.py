@@ -124,7 +124,7 @@ async def test_erasing_leaves_nothing_of_a_thread(journal, store):
         events = [ev.Said(name), ev.Paused(name, "c", "question", question=name), ev.Learned(name, "a", name, name)]
         await append(lease, ev.RunStarted(root="a", text=name), *events, run=name)
         await journal.inbox.tell(name, ev.Told(name, name))
-    await journal.erase(await journal.claim("secret"))
+    await (await journal.claim("secret")).erase()
     await journal.database.scrub()
 
     assert [row.id for row in await journal.runs()] == ["kept"]

@@ -5,7 +5,9 @@ import jsonschema
 import pytest
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from remit.tools.schemas import explain, flat_schema, repair
+from remit.tools.problems import explain
+from remit.tools.repair import repair
+from remit.tools.schemas import flat_schema
 
 
 class Line(BaseModel):

@@ -15,10 +15,10 @@ from remit.cli import options
 from remit.cli.figures import count, counted, dollars, percent, percentiles
 from remit.cli.loading import App, load_app
 from remit.cli.output import FAILED, INTERRUPTED, note, one_line, print_json, print_table, say
+from remit.contracts.checks import check_name, new_id
 from remit.contracts.errors import UsageError
 from remit.engine.agents.agent import Agent, AnyAgent
 from remit.engine.agents.team import team_of
-from remit.engine.runs.opening import check_name, new_id
 from remit.models.resolve import resolve_model
 from remit.runtime import Runtime, cluster_of, journal_of, variant_of
 

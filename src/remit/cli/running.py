@@ -14,10 +14,11 @@ from remit.cli.loading import App, load_app
 from remit.cli.output import DONE, WAITING, note
 from remit.cli.sitting import Sitting
 from remit.contracts.brief import Brief
+from remit.contracts.checks import new_id
 from remit.contracts.errors import UsageError
 from remit.contracts.messages import Attachment
 from remit.contracts.text import Json
-from remit.engine.runs.opening import IfBusy, Order, new_id
+from remit.engine.runs.orders import IfBusy, Order
 from remit.runtime import RunOptions, cluster_of, limits_of, runner_of
 
 Busy = StrEnum("Busy", ["error", "queue", "supersede"])

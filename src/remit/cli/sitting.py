@@ -17,10 +17,10 @@ from remit.cli.loading import App
 from remit.cli.output import DONE, FAILED, INTERRUPTED, WAITING, note, print_json, say
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
+from remit.contracts.checks import new_id
 from remit.contracts.errors import NotFound, UsageError
 from remit.contracts.outcomes import Failed
 from remit.contracts.runs import UNFINISHED, Run
-from remit.engine.runs.opening import new_id
 from remit.journal.rows import RunRow
 from remit.runtime import RunOptions, cluster_of, journal_of
 

@@ -9,8 +9,7 @@ from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone
 
 from remit.cli.output import note, when
-from remit.contracts.errors import StoreError, ThreadBusy, UsageError
-from remit.engine.state.session import describe
+from remit.contracts.errors import StoreError, ThreadBusy, UsageError, describe_error
 
 _NAP_SECONDS = 10  # the clock is read again this often, since the machine may sleep or have its time set
 
@@ -41,7 +40,7 @@ def repeat(schedule: str, tick: Callable[[], object]) -> None:
         except (UsageError, typer.Exit):
             raise
         except Exception as error:  # the app's own `deps`, whose database may be back too
-            note(f"Error: {describe(error)}", "red")
+            note(f"Error: {describe_error(error)}", "red")
         missed, due = next_tick(schedule, due), next_tick(schedule, max(due, time.time()))
         if missed < due:
             note(f"That tick ran past the one at {when(missed)}, which is skipped.", "yellow")

@@ -13,7 +13,7 @@ from remit.cli.loading import App, load_app
 from remit.cli.output import note, print_json, say, when
 from remit.contracts.errors import UsageError
 from remit.engine.runs.dispatch import ClusterRunner
-from remit.engine.runs.opening import Order
+from remit.engine.runs.orders import Order
 from remit.runtime import runner_of
 
 

@@ -26,7 +26,7 @@ from remit.contracts.errors import RemitError, ThreadBusy
 from remit.contracts.runs import UNFINISHED
 from remit.engine.agents.agent import AnyAgent
 from remit.engine.runs.dispatch import ClusterRunner
-from remit.engine.runs.orders import unpack
+from remit.engine.runs.stored_orders import unpack
 from remit.engine.state.lanes import stop
 
 _T = TypeVar("_T")

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from remit.context.excerpts import fit_texts, size_of
 from remit.context.ledger import Keep, Ledger, archive, counted
-from remit.context.priorities import Offer, cost_of, offers, start_of
+from remit.context.priorities import Candidate, candidates, cost_of, start_of
 from remit.context.rendering import fact_line
 from remit.context.steps import Heard, Spoke, Step
 from remit.contracts.brief import Action, AttachmentRef, Brief, Fact, Failure, Record, ref_number
@@ -28,11 +28,11 @@ def complete(draft: B, steps: Sequence[Step], *, tokens: int = BRIEF_TOKENS, kee
     held = {name: parts for name in _PARTS if name != "facts" and (parts := getattr(draft, name))}
     past = [*steps, Brief(**held)] if held else steps
     ledger = Ledger(past)
-    offered = offers(draft, past, ledger, tokens, every_read)
+    offered = candidates(draft, past, ledger, tokens, every_read)
 
     core, request_ref = _with_request(draft, steps)
     core = core.model_copy(update=dict.fromkeys(_PARTS, ()) | {"failures": _rejections(ledger, tokens)})
-    wanted = sum(offer.tokens for offer in offered) + _HEADINGS * bool(offered or ledger.counts)
+    wanted = sum(candidate.tokens for candidate in offered) + _HEADINGS * bool(offered or ledger.counts)
     core = fit_texts(core, request_ref, tokens, wanted, keep)
 
     brief = _fill(core, offered, ledger, tokens - _POINTER * bool(draft.facts), keep)
@@ -64,13 +64,13 @@ def _rejections(ledger: Ledger, tokens: int) -> tuple[Failure, ...]:
     return tuple(f.model_copy(update={"reason": start_of(f.reason, tokens // 4 // len(kept))}) for f in kept)
 
 
-def _fill(core: B, offered: Sequence[Offer], ledger: Ledger, tokens: int, keep: Keep) -> B:
-    """`core` with the offers that fit, and counts for the writes that do not."""
+def _fill(core: B, offered: Sequence[Candidate], ledger: Ledger, tokens: int, keep: Keep) -> B:
+    """`core` with the candidates that fit, and counts for the writes that do not."""
 
-    def left_out(taken: Sequence[Offer]) -> list[Action]:
-        return [*ledger.counts, *ledger.writes[: len(ledger.writes) - sum(offer.is_write for offer in taken)]]
+    def left_out(taken: Sequence[Candidate]) -> list[Action]:
+        return [*ledger.counts, *ledger.writes[: len(ledger.writes) - sum(candidate.is_write for candidate in taken)]]
 
-    def counts(taken: Sequence[Offer], ref: str = "r999999") -> list[Action]:  # a stand-in, until the list is final
+    def counts(taken: Sequence[Candidate], ref: str = "r999999") -> list[Action]:  # a stand-in, until the list is final
         return counted(left_out(taken), max(tokens // 100, 1), ref)
 
     room = tokens - size_of(core)
@@ -85,21 +85,25 @@ def _fill(core: B, offered: Sequence[Offer], ledger: Ledger, tokens: int, keep: 
     return _assemble(core, taken, counts(taken, archive(collapsed, keep)) if collapsed else [])
 
 
-def _take(offered: Sequence[Offer], room: int) -> list[Offer]:
-    """The offers that fit. Once a write has not, no older one is taken, so that a count stands for the oldest."""
+def _take(offered: Sequence[Candidate], room: int) -> list[Candidate]:
+    """The candidates that fit. Once a write has not, no older one is taken, so that a count stands for the oldest."""
     taken = []
     writes_fit = True
-    for offer in offered:
-        if offer.tokens <= room and (writes_fit or not offer.is_write):
-            taken.append(offer)
-            room -= offer.tokens
-        elif offer.is_write:
+    for candidate in offered:
+        if candidate.tokens <= room and (writes_fit or not candidate.is_write):
+            taken.append(candidate)
+            room -= candidate.tokens
+        elif candidate.is_write:
             writes_fit = False
     return taken
 
 
-def _assemble(core: B, taken: Sequence[Offer], counts: Sequence[Action]) -> B:
-    parts = [*counts, *(offer.part for offer in sorted(taken, key=lambda offer: offer.place)), *core.failures]
+def _assemble(core: B, taken: Sequence[Candidate], counts: Sequence[Action]) -> B:
+    parts = [
+        *counts,
+        *(candidate.part for candidate in sorted(taken, key=lambda candidate: candidate.place)),
+        *core.failures,
+    ]
     return core.model_copy(update={name: tuple(p for p in parts if type(p) is kind) for name, kind in _PARTS.items()})
 
 

@@ -14,7 +14,7 @@ from remit.contracts.messages import Call
 from remit.journal.store import Journal
 
 _PAGE = 16
-_RESULTS = ("read", "idempotent", "write", "question")
+_RESULTS = (*ev.TOOL_ROLES, "question")
 
 
 class Needle:
@@ -116,7 +116,7 @@ class Sources:
                 return True
         return False
 
-    async def _mentions(self, needle: Needle, *kinds: type[ev.Event], before: int = 2**62) -> AsyncIterator[ev.Event]:
+    async def _mentions(self, needle: Needle, *kinds: type[ev.Event], before: int = ev.END) -> AsyncIterator[ev.Event]:
         while page := await self._journal.events(
             self._thread, *kinds, containing=needle.probe, before=before, newest_first=True, limit=_PAGE
         ):

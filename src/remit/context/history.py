@@ -170,4 +170,4 @@ class TaskState:
 
 
 def _is_work(result: ev.Returned) -> bool:
-    return result.child.status == "done" if result.child else result.role in ("read", "idempotent", "write")
+    return result.child.status == "done" if result.child else result.role in ev.TOOL_ROLES

@@ -22,7 +22,7 @@ _SMALLEST = 12  # tokens: no more than one part for each so many can fit
 
 
 @dataclass(slots=True)
-class Offer:
+class Candidate:
     part: Part
     place: tuple[int, int]  # sorts it among the parts of its kind
     tokens: int
@@ -32,7 +32,7 @@ class Offer:
         return isinstance(self.part, Action) and self.part.write
 
 
-def offers(draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, every_read: bool) -> list[Offer]:
+def candidates(draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, every_read: bool) -> list[Candidate]:
     most = tokens // _SMALLEST + 1
     briefs = [step for step in steps if isinstance(step, Brief)]
     stated = {fact.text for fact in draft.facts}
@@ -42,16 +42,16 @@ def offers(draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, eve
     attachments = _latest_first(attached.values(), most)
     errors = _latest_first(ledger.failures(rejected=False, latest=6), most)
     recent = enumerate(ledger.writes[::-1][:most])
-    writes = [_offer(faded(write, age), (ref_number(write.ref), -age)) for age, write in recent]
+    writes = [_candidate(faded(write, age), (ref_number(write.ref), -age)) for age, write in recent]
     sure, doubtful = given_by_user(steps, 24 if ledger.is_long else 64)
-    given = [_offer(record, (-3, at)) for at, record in sure]
+    given = [_candidate(record, (-3, at)) for at, record in sure]
 
     reads = _Reads(ledger)
     all_reads = reads.latest(most) if every_read else []
     discussed, background = _records(draft, steps, ledger, tokens, reads)
     return [
         *given[:2],
-        *(_offer(fact, (1, at)) for at, fact in enumerate(own_facts)),
+        *(_candidate(fact, (1, at)) for at, fact in enumerate(own_facts)),
         *attachments[:4],
         *writes[:1],
         *given[2:8],
@@ -66,7 +66,7 @@ def offers(draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, eve
         *attachments[4:],
         *writes[3:],
         *errors[2:],
-        *(_offer(record, (-2, at)) for at, record in doubtful),
+        *(_candidate(record, (-2, at)) for at, record in doubtful),
         *background,
         *reads.latest(_READS, skip_empty=True),
     ]
@@ -99,26 +99,26 @@ class _Reads:
         self._all = {read.ref or str(at): read for at, read in enumerate(ledger.reads)}
         self._offered: set[str] = set()
 
-    def cite(self, key: str) -> Iterator[Offer]:
+    def cite(self, key: str) -> Iterator[Candidate]:
         if key in self._all and key not in self._offered:
             self._offered.add(key)
-            yield _offer(action_of(self._all[key]), (ref_number(key), 0))
+            yield _candidate(action_of(self._all[key]), (ref_number(key), 0))
 
-    def latest(self, count: int, *, skip_empty: bool = False) -> list[Offer]:
+    def latest(self, count: int, *, skip_empty: bool = False) -> list[Candidate]:
         keys = [key for key, read in self._all.items() if read.result or isinstance(read, Action) or not skip_empty]
-        return [offer for key in keys[::-1][:count] for offer in self.cite(key)]
+        return [candidate for key in keys[::-1][:count] for candidate in self.cite(key)]
 
 
 def _records(
     draft: Brief, steps: Sequence[Step], ledger: Ledger, tokens: int, reads: _Reads
-) -> tuple[list[Offer], list[Offer]]:
+) -> tuple[list[Candidate], list[Candidate]]:
     """The records under discussion and the others, each followed by the read that it came from."""
     discussion = Discussion(steps, _written(draft))
     results = read(steps, ledger.calls, discussion, long=ledger.is_long)
     unseen = {result.source for result in results if result.unseen}
     room, room_for_seen = tokens, tokens * (_LONG_TASK_SHARE if ledger.is_long else 1)
-    discussed: list[Offer] = []
-    background: list[Offer] = []
+    discussed: list[Candidate] = []
+    background: list[Candidate] = []
     tables = set()
     for choice in choose(steps, results, discussion):
         seen = choice.source not in unseen
@@ -130,7 +130,7 @@ def _records(
         cost = cost * 3 // 4  # rendering leaves out what the brief has said already
         tables.add(table)
         group = discussed if choice.score >= DISCUSSED else background
-        group += [Offer(record, choice.place, cost), *reads.cite(choice.source)]
+        group += [Candidate(record, choice.place, cost), *reads.cite(choice.source)]
         room, room_for_seen = room - cost, room_for_seen - cost * seen
     return discussed, background
 
@@ -141,7 +141,7 @@ def _written(draft: Brief) -> str:
     return " ".join([*texts.values(), *(fact.text for fact in draft.facts)])
 
 
-def _earlier_contracts(draft: Brief, briefs: Sequence[Brief]) -> Iterator[Offer]:
+def _earlier_contracts(draft: Brief, briefs: Sequence[Brief]) -> Iterator[Candidate]:
     """The contract fields of earlier briefs as one record, less what the draft says too."""
     fields: Json = {}
     for brief in briefs:
@@ -151,12 +151,12 @@ def _earlier_contracts(draft: Brief, briefs: Sequence[Brief]) -> Iterator[Offer]
         fields |= abridged(contract_of(brief))
     own = contract_of(draft)
     if fields := {name: value for name, value in list(fields.items())[-12:] if value not in (None, own.get(name))}:
-        yield _offer(Record(label="given earlier", fields=fields, source="brief"), (-1, 0))
+        yield _candidate(Record(label="given earlier", fields=fields, source="brief"), (-1, 0))
 
 
-def _latest_first(parts: Iterable[Part], most: int) -> list[Offer]:
-    return [_offer(part, (0, -age)) for age, part in enumerate(list(parts)[::-1][:most])]
+def _latest_first(parts: Iterable[Part], most: int) -> list[Candidate]:
+    return [_candidate(part, (0, -age)) for age, part in enumerate(list(parts)[::-1][:most])]
 
 
-def _offer(part: Part, place: tuple[int, int]) -> Offer:
-    return Offer(part, place, cost_of(part))
+def _candidate(part: Part, place: tuple[int, int]) -> Candidate:
+    return Candidate(part, place, cost_of(part))

@@ -40,3 +40,7 @@ class ToolError(RemitError):
 
 class UnknownOutcome(RemitError):
     """Raised in a tool that cannot tell whether its effect happened. A write then waits for a decision."""
+
+
+def describe_error(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -17,6 +17,8 @@ Via = Literal["handoff", "delegation", "rejection", "application"]
 
 # What a call is: a tool by its effect, a child, a question to the user, or one of the runtime's own tools.
 Role = Literal["read", "idempotent", "write", "child", "question", "control"]
+END = 2**62  # past every position in a journal
+TOOL_ROLES = ("read", "idempotent", "write")
 
 # Why a call failed, or why the runtime spoke up.
 Fault = Literal[

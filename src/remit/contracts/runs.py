@@ -17,6 +17,7 @@ _Output = TypeVar("_Output")
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 UNFINISHED: tuple[Status, ...] = ("running", "waiting")
+BY_POLICY = "refused by policy"  # starts the error of a run whose input was refused, which outsiders must not read
 CALLER = "remit.caller"  # in the metadata of a run that came over A2A or MCP: the caller's name, or "" if unknown
 
 

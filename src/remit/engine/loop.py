@@ -5,7 +5,7 @@ import logging
 from remit.context import prompts
 from remit.context.history import TaskState
 from remit.contracts import events as ev
-from remit.contracts.errors import RemitError, StoreError
+from remit.contracts.errors import RemitError, StoreError, describe_error
 from remit.contracts.outcomes import Failed
 from remit.contracts.places import agent_of
 from remit.engine.agents.agent import AnyAgent
@@ -14,7 +14,7 @@ from remit.engine.agents.team import peers_of
 from remit.engine.flows.flow_run import run_flow
 from remit.engine.runs.closing import abandon
 from remit.engine.state.seat import Refusal, Seat, TaskFailure
-from remit.engine.state.session import Session, describe
+from remit.engine.state.session import Session
 from remit.engine.turns.asking import Asker
 from remit.engine.turns.calls import run_calls
 from remit.engine.turns.finishing import finish_with_text
@@ -86,7 +86,7 @@ async def _fail(seat: Seat, error: Exception) -> None:
         failed = seat.failed(str(error))
     else:
         logging.getLogger("remit").error("Agent %s raised.", seat.agent.name, exc_info=error)
-        failed = seat.failed(describe(error))
+        failed = seat.failed(describe_error(error))
     if not failed.resumable:
         await abandon(seat.thread, failed.cause, below=seat.task)
     seat.record(ev.Ended(failed))

@@ -14,18 +14,18 @@ from remit.context.rendering import render
 from remit.context.window import Window, attachments_of, prefix_tokens
 from remit.contracts import events as ev
 from remit.contracts.brief import RecordedBrief, dump_brief
-from remit.contracts.errors import ModelError, RemitError, UsageError
+from remit.contracts.errors import ModelError, RemitError, UsageError, describe_error
 from remit.contracts.messages import NO_USAGE, Attachment, Call, Reply, Request, Usage
 from remit.contracts.places import agent_of, parent_of
 from remit.contracts.text import Json, fingerprint, well_formed
-from remit.engine.state.session import describe
 from remit.engine.state.tally import recalled_ref
 from remit.engine.state.thread import load_task
 from remit.engine.turns.intake import calls_in
 from remit.insight.trace import Trace
 from remit.journal.store import Journal
 from remit.models import Model
-from remit.tools.schemas import explain
+from remit.tools.base import HANDOFF_PREFIX
+from remit.tools.problems import explain
 
 _E = TypeVar("_E", bound=ev.Event)
 _NOT_RECORDED = "This call was not run: it is part of a replay, and no result was recorded for these arguments."
@@ -164,7 +164,7 @@ async def _ask(model: Model, request: Request) -> Reply:
     except RemitError:
         raise
     except Exception as error:  # a model of the application's own may raise anything
-        raise ModelError(describe(error), "unavailable") from error
+        raise ModelError(describe_error(error), "unavailable") from error
 
 
 def _note_step(attempt: Attempt, reply: ev.Replied, results: Sequence[ev.Returned | None], reminder: object) -> None:
@@ -179,7 +179,7 @@ def _note_step(attempt: Attempt, reply: ev.Replied, results: Sequence[ev.Returne
 
 def _ends_the_work(task: str, call: Call, result: ev.Returned | None) -> bool:
     is_asking = call.name == "ask" and bool(parent_of(task) or not result)  # the user's answer may be on record
-    is_ending = is_asking or call.name in ("finish", "reject") or call.name.startswith("handoff_to_")
+    is_ending = is_asking or call.name in ("finish", "reject") or call.name.startswith(HANDOFF_PREFIX)
     return is_ending and not (call.problem or (result and result.fault))
 
 

@@ -12,6 +12,7 @@ from remit.contracts.events import Event
 from remit.contracts.text import Json, legal_name
 from remit.engine.state.tally import SEPARATOR, Counts, Tally, Totals
 from remit.journal.store import Journal
+from remit.tools.base import HANDOFF_PREFIX
 
 _TOTALS = msgspec.json.Decoder(Totals)
 _PAGE = 5000
@@ -131,7 +132,7 @@ class _Sums:
         tools = [_tool(agent, name, counts, seconds) for (agent, name), counts, seconds in self._of("tool")]
         # A brief that never crossed knows its receiver only by a tool's name.
         spelt = {legal_name(agent.name): agent.name for agent in agents}
-        spelt |= {legal_name(f"handoff_to_{it.name}").removeprefix("handoff_to_"): it.name for it in agents}
+        spelt |= {legal_name(HANDOFF_PREFIX + it.name).removeprefix(HANDOFF_PREFIX): it.name for it in agents}
         crossed: dict[tuple[str, str], Counts] = defaultdict(lambda: defaultdict(int))
         for (sender, receiver), counts, _ in self._of("boundary"):
             _add(crossed[sender, spelt.get(receiver, receiver)], counts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from remit.engine.state.tally import TOOL_ROLES
+from remit.contracts.events import TOOL_ROLES
 from remit.insight.spans import Span
 
 _WORK, _COORDINATION, _WAITING = range(3)

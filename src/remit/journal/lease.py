@@ -62,7 +62,7 @@ class Lease:
         return mail
 
     async def erase(self) -> None:
-        """Delete the thread and everything that came from it."""
+        """Delete the thread and everything that came from it. `Database.scrub` removes the last traces."""
 
         def work(connection: Connection) -> None:
             self._fence(connection)

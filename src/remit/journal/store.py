@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from remit.contracts.errors import NotFound, StoreError
-from remit.contracts.events import KINDS, Event
+from remit.contracts.events import END, KINDS, Event
 from remit.journal.database import Connection, Database
 from remit.journal.doorbell import Doorbell
 from remit.journal.inbox import Inbox
@@ -16,7 +16,6 @@ from remit.journal.rows import RunRow, like, select_events, select_runs
 from remit.journal.sqlite import SQLite
 
 _E = TypeVar("_E", bound=Event)
-_END = 2**62
 
 
 class Journal:
@@ -45,7 +44,7 @@ class Journal:
         root: str | None = None,
         containing: str | None = None,
         begun_only: bool = False,
-        before: int = _END,
+        before: int = END,
         limit: int = 50,
     ) -> list[RunRow]:
         """Runs, newest first. For the next page, pass the last one's `number` as `before`."""
@@ -68,7 +67,7 @@ class Journal:
         """The number, status and stored counts of runs, newest first."""
         where, values = _conditions(
             {
-                "number < ?": before or _END,
+                "number < ?": before or END,
                 "root = ?": root,
                 "thread = (SELECT number FROM threads WHERE name = ?)": thread,
                 "started >= ?": since,
@@ -84,7 +83,7 @@ class Journal:
                 raise NotFound(f"There is no run {run_id!r} in this store.")
             thread, run, first, last = found
             rest = "WHERE t.number = ? AND e.seq BETWEEN ? AND ? AND e.run = ? ORDER BY e.seq"
-            return select_events(connection, rest, (thread, max(first or _END, after + 1), last or _END, run))
+            return select_events(connection, rest, (thread, max(first or END, after + 1), last or END, run))
 
         return await self.database.read(work)
 
@@ -95,9 +94,9 @@ class Journal:
         task: str | None = None,
         containing: str | None = None,
         after: int = 0,
-        before: int = _END,
+        before: int = END,
         newest_first: bool = False,
-        limit: int = _END,
+        limit: int = END,
     ) -> list[Event]:
         """A thread's events. `containing` looks in their JSON, and ignores the case of ASCII letters."""
         where, values = _conditions(
@@ -112,7 +111,7 @@ class Journal:
         rest = f"WHERE {_of_kinds(kinds)} AND {where} ORDER BY e.seq {'DESC' if newest_first else ''} LIMIT ?"
         return await self.database.read(lambda connection: select_events(connection, rest, [*values, limit]))
 
-    async def last(self, thread: str, task: str, kind: type[_E], *, before: int = _END) -> _E | None:
+    async def last(self, thread: str, task: str, kind: type[_E], *, before: int = END) -> _E | None:
         found = await self.events(thread, kind, task=task, before=before, newest_first=True, limit=1)
         return next((event for event in found if isinstance(event, kind)), None)
 
@@ -125,7 +124,7 @@ class Journal:
         return found[0] if found else None
 
     async def best_matches(
-        self, thread: str, task: str, words: Sequence[str], *kinds: type[Event], before: int = _END, limit: int
+        self, thread: str, task: str, words: Sequence[str], *kinds: type[Event], before: int = END, limit: int
     ) -> list[Event]:
         """Of a task's events that hold the most of `words`, the earliest `limit` and the latest."""
         score = " + ".join(["CASE WHEN lower(e.data) LIKE lower(?) ESCAPE '!' THEN 1 ELSE 0 END"] * len(words))
@@ -148,9 +147,17 @@ class Journal:
                     WHERE r.thread = t.number AND (r.status IN ('running', 'waiting') OR r.stopped >= ?))"""
         return [name for (name,) in await self.database.read(lambda c: c.execute(select, (since, since)).fetchall())]
 
-    async def erase(self, lease: Lease) -> None:
-        """Delete a claimed thread and everything that came from it. `database.scrub` removes the last traces."""
-        await lease.erase()
+    async def abandoned_runs(self, root: str) -> list[str]:
+        """Those that a dead process left running, or that were decided and never continued. Workers keep theirs."""
+        select = """SELECT r.id, t.writer FROM runs r JOIN threads t ON t.number = r.thread
+                    WHERE r.root = ? AND r.dispatched = 0 AND
+                    (r.status = 'running' OR r.status = 'waiting' AND r.thread IN (SELECT thread FROM inbox))"""
+
+        def work(connection: Connection) -> list[str]:
+            found = connection.execute(select, (root,)).fetchall()
+            return [id for id, writer in found if not (writer and self.database.is_alive(connection, writer))]
+
+        return await self.database.write(work)
 
 
 def open_journal(store: str | os.PathLike[str] | None) -> Journal:

@@ -17,10 +17,11 @@ from remit.contracts.brief import Brief
 from remit.contracts.errors import NotFound, ThreadBusy, UsageError
 from remit.contracts.messages import Attachment
 from remit.contracts.outcomes import Done, Failed, FailureKind, Outcome, Rejected
-from remit.contracts.runs import CALLER, UNFINISHED
+from remit.contracts.runs import BY_POLICY, CALLER, UNFINISHED
 from remit.contracts.text import Json, fingerprint, to_json
 from remit.engine.agents.agent import AnyAgent
-from remit.engine.runs.opening import Order, check_input_fits
+from remit.engine.runs.opening import check_input_fits
+from remit.engine.runs.orders import Order
 from remit.insight.telemetry import under
 from remit.journal.doorbell import POLL_SECONDS
 from remit.journal.rows import RunRow
@@ -35,7 +36,6 @@ _CAUSES: dict[FailureKind, str] = {
     "stuck": "The agent could make no progress.",
 }
 _HELD = "The work waits for a decision by the agent's owner, which a caller cannot make. Check again later."
-_BY_POLICY = "refused by policy"
 _LONGEST_ID = 200
 _STORING_SECONDS = 0.01
 
@@ -210,7 +210,7 @@ def _ending(outcome: Outcome | None, run_id: str) -> Json:
             is_json = not isinstance(output, str)
             return {"state": "done", "text": to_json(output) if is_json else output, "is_json": is_json}
         case Rejected(reason):  # a policy that raises gives its exception as the reason
-            return {"state": "rejected", "text": _BY_POLICY if reason.startswith(_BY_POLICY) else reason}
+            return {"state": "rejected", "text": BY_POLICY if reason.startswith(BY_POLICY) else reason}
         case Failed(kind=kind) if kind != "cancelled":
             cause = _CAUSES.get(kind, "The agent failed.")
             return {"state": "failed", "text": f"{cause} Its owner can find the cause under run {run_id}."}

@@ -6,13 +6,13 @@ from pydantic import ValidationError
 
 from remit.context.prompts import BROKEN_CONTRACT, TOO_MANY_RULES
 from remit.contracts.brief import Brief, Meta
+from remit.contracts.checks import checked_json
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json, estimate_tokens, to_json
 from remit.engine.agents.agent import AnyAgent
 from remit.engine.agents.shapes import contract_fields, parse_brief
 from remit.engine.boundaries.crossing import CONSTRAINT_TOKENS
-from remit.engine.runs.opening import checked_json
-from remit.tools.schemas import explain
+from remit.tools.problems import explain
 
 
 def input_for(agent: AnyAgent, fields: Json, *, is_first: bool) -> str | Brief:

@@ -16,7 +16,9 @@ from typing_extensions import TypedDict
 from remit.contracts.errors import ToolError, UsageError
 from remit.contracts.grounded import Claims, Grounded
 from remit.contracts.text import Json, to_json, too_deep
-from remit.tools.schemas import UNEXPECTED, explain, flat_schema, list_problems, repair
+from remit.tools.problems import UNEXPECTED, explain, list_problems
+from remit.tools.repair import repair
+from remit.tools.schemas import flat_schema
 from remit.tools.signature import Signature
 
 _GROUNDED = typing.get_args(Grounded)[1]

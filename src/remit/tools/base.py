@@ -15,6 +15,7 @@ from remit.tools.approval import Decider, Predicate, decider_for
 Effect = Literal["read", "idempotent", "write"]
 DEFAULT_TIMEOUT = 300.0
 BUILT_IN = ("ask", "finish", "recall", "reject")  # the names of the runtime's own tools
+HANDOFF_PREFIX = "handoff_to_"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import Path, Query
 
+from remit.contracts.events import END
+
 _ONE_LINE = r"^[^\x00-\x1f]*$"
 
-END = 2**62  # past every position in the journal
 Name = Annotated[str, Path(pattern=_ONE_LINE)]
 Filter = Annotated[str | None, Query(pattern=_ONE_LINE, max_length=1000)]
 Limit = Annotated[int, Query(ge=1, le=500)]

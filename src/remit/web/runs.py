@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from remit.contracts.events import Status
+from remit.contracts.events import END, Status
 from remit.contracts.messages import Attachment
 from remit.contracts.places import agent_of
 from remit.engine.runs.opening import untrusted_brief
 from remit.web.bodies import NewRun, Page, Resumption, Run, RunSummary, Turn
-from remit.web.parameters import END, Cursor, Filter, Limit, Name
+from remit.web.parameters import Cursor, Filter, Limit, Name
 from remit.web.service import Served, Service
 from remit.web.stream import is_over, server_sent_events
 

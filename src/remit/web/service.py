@@ -9,13 +9,12 @@ from typing import Annotated, Any, Unpack
 from fastapi import Depends, Request
 
 from remit.contracts.brief import Brief
+from remit.contracts.checks import check_name, new_id
 from remit.contracts.errors import NotFound, RemitError, UsageError
 from remit.contracts.events import Event
 from remit.contracts.runs import Run
 from remit.engine.agents.agent import AnyAgent
-from remit.engine.runs.opening import check_name, new_id
 from remit.engine.state.lanes import stop
-from remit.journal.database import Connection
 from remit.journal.doorbell import POLL_SECONDS
 from remit.journal.rows import RunRow
 from remit.runtime import RunOptions, Runtime, journal_of
@@ -58,19 +57,10 @@ class Service:
         return await self._until(has_begun, run_id, work)
 
     async def recover(self) -> None:
-        """Take up the runs that a dead process left running, or decided and never continued. Workers keep theirs."""
-        database, agent = self.journal.database, self.agent
-        if agent is None:
+        """Take up the runs that nobody is at work on."""
+        if (agent := self.agent) is None:
             return
-        select = """SELECT r.id, t.writer FROM runs r JOIN threads t ON t.number = r.thread
-                    WHERE r.root = ? AND r.dispatched = 0 AND
-                    (r.status = 'running' OR r.status = 'waiting' AND r.thread IN (SELECT thread FROM inbox))"""
-
-        def work(connection: Connection) -> list[str]:
-            found = connection.execute(select, (agent.name,)).fetchall()
-            return [id for id, writer in found if not (writer and database.is_alive(connection, writer))]
-
-        for run_id in await database.write(work):
+        for run_id in await self.journal.abandoned_runs(agent.name):
             self._spawn(self.runtime.resume(agent, run_id, on_event=self._publish)).add_done_callback(_report)
 
     async def close(self) -> None:

@@ -7,10 +7,11 @@ from fastapi import APIRouter
 
 from remit.contracts import events as ev
 from remit.contracts.errors import NotFound
+from remit.contracts.events import END
 from remit.contracts.outcomes import Done
 from remit.contracts.text import well_formed
 from remit.web.bodies import Conversation, Feedback, Message, NewFeedback, Run, Turn
-from remit.web.parameters import END, Cursor, Limit, Name
+from remit.web.parameters import Cursor, Limit, Name
 from remit.web.runs import take_turn
 from remit.web.service import Served
 

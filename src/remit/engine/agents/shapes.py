@@ -15,7 +15,8 @@ from remit.contracts.brief import Brief, RecordedBrief
 from remit.contracts.errors import UsageError
 from remit.contracts.grounded import Claims
 from remit.contracts.text import Json
-from remit.tools.schemas import flat_schema, repair
+from remit.tools.repair import repair
+from remit.tools.schemas import flat_schema
 
 
 def text_field(name: str) -> Json:

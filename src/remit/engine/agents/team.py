@@ -8,7 +8,7 @@ from remit.contracts.text import legal_name
 from remit.engine.agents.agent import Agent, AnyAgent, children_of, requirements_of
 from remit.engine.agents.flow import Flow
 from remit.engine.agents.shapes import child_schema, contract_fields, shape_of
-from remit.tools.base import BUILT_IN, Tool
+from remit.tools.base import BUILT_IN, HANDOFF_PREFIX, Tool
 
 Team = dict[str, AnyAgent]
 
@@ -29,7 +29,7 @@ def peers_of(agent: AnyAgent) -> Team:
 
 
 def handoff_name(peer: AnyAgent) -> str:
-    return legal_name(f"handoff_to_{peer.name}")
+    return legal_name(HANDOFF_PREFIX + peer.name)
 
 
 def check_names(agent: AnyAgent, tools: Iterable[Tool]) -> None:

@@ -12,15 +12,16 @@ from remit.context.rendering import render
 from remit.context.steps import Step
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief, Fact, cited_refs, contract_of, dump_brief
+from remit.contracts.errors import describe_error
 from remit.contracts.grounded import Claims
 from remit.contracts.text import Json, estimate_tokens, fingerprint, shorten
 from remit.engine.agents.agent import AnyAgent
 from remit.engine.agents.shapes import contract_fields, parse_brief
 from remit.engine.state.seat import Refusal, Seat
-from remit.engine.state.session import describe
 from remit.engine.state.thread import Thread
 from remit.engine.turns.evidence import ground, verify
-from remit.tools.schemas import explain, repair
+from remit.tools.problems import explain
+from remit.tools.repair import repair
 
 _SENDERS_FIELDS = ("reason", "remaining", "facts", "constraints")
 CONSTRAINT_TOKENS = 500
@@ -51,7 +52,7 @@ async def draft_for(seat: Seat, receiver: AnyAgent, fields: Json) -> Brief:
     try:
         draft = parse_brief(receiver.takes, fields, claims)
     except Exception as error:  # the contract's own validators may raise anything
-        problems = explain(error) if isinstance(error, ValidationError) else describe(error)
+        problems = explain(error) if isinstance(error, ValidationError) else describe_error(error)
         raise Refusal("contract", prompts.BROKEN_CONTRACT.format(agent=receiver.name, problems=problems)) from None
     added = [rule for rule in draft.constraints if rule not in seat.task.standing.pins.values()]
     if estimate_tokens(" ".join({*added, *seat.task.standing.constraints})) > CONSTRAINT_TOKENS and added:

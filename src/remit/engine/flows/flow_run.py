@@ -23,7 +23,7 @@ from remit.engine.flows.task import Task
 from remit.engine.runs.closing import abandon
 from remit.engine.state.seat import Seat, TaskFailure
 from remit.engine.turns.compaction import compact
-from remit.tools.schemas import explain
+from remit.tools.problems import explain
 
 _LONGEST_HISTORY = 64  # entries, beyond which earlier turns are folded so that opening the thread stays quick
 _WRITES_TOLD = 10

@@ -4,15 +4,15 @@ import logging
 from dataclasses import dataclass
 
 from remit.contracts import events as ev
-from remit.contracts.errors import StoreError, ThreadBusy
+from remit.contracts.errors import StoreError, ThreadBusy, describe_error
 from remit.contracts.outcomes import Failed
 from remit.contracts.places import root_task
 from remit.contracts.runs import UNFINISHED
 from remit.engine.agents.agent import AnyAgent
-from remit.engine.runs.orders import metadata_of, unpack
 from remit.engine.runs.runner import Runner
+from remit.engine.runs.stored_orders import metadata_of, unpack
 from remit.engine.runs.supervisor import Supervisor
-from remit.engine.state.session import PUT_DOWN, describe
+from remit.engine.state.session import PUT_DOWN
 from remit.engine.state.thread import Thread
 from remit.journal.queue import Turn
 
@@ -48,7 +48,7 @@ class AdvancingRunner(Runner):
             session.lanes.changed.set()
 
     async def _fail(self, thread: Thread, root: AnyAgent, turn: Turn, error: Exception) -> None:
-        cause = describe(error)
+        cause = describe_error(error)
         if hasattr(thread, "run") and thread.run.id == turn.run_id:
             thread.record(ev.RunResumed(), thread.run.holder)
             await Supervisor(thread).finish(Failed(cause, "mismatch", thread.run.holder))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from remit.contracts import events as ev
+from remit.contracts.checks import new_id
 from remit.contracts.context import Context
 from remit.contracts.errors import ThreadBusy, UsageError
 from remit.contracts.places import root_task
@@ -16,9 +17,10 @@ from remit.engine.agents.agent import AnyAgent
 from remit.engine.agents.team import team_of
 from remit.engine.runs.advancing import AdvancingRunner
 from remit.engine.runs.following import Following
-from remit.engine.runs.opening import Order, check_input_fits, new_id, run_started
-from remit.engine.runs.orders import pack
+from remit.engine.runs.opening import check_input_fits, run_started
+from remit.engine.runs.orders import Order
 from remit.engine.runs.runner import SUPERSEDED
+from remit.engine.runs.stored_orders import pack
 from remit.engine.state.session import objection, settled
 from remit.engine.state.thread import Listener
 

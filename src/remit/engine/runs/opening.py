@@ -1,29 +1,22 @@
-"""The input of a run: checked before anything is stored, then given to the agent that holds the thread."""
+"""The start of a run: finding the agent that holds the thread, and giving it the input."""
 
-import secrets
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Literal, get_args
+from dataclasses import asdict
 
-import msgspec
 from pydantic import ValidationError
 
 from remit.context.briefing import complete
 from remit.context.rendering import render
 from remit.contracts import events as ev
 from remit.contracts.brief import AttachmentRef, Brief, Fact, dump_brief
+from remit.contracts.checks import checked_json
 from remit.contracts.errors import UsageError
 from remit.contracts.limits import Limits
-from remit.contracts.messages import Attachment
 from remit.contracts.places import agent_of, root_task
 from remit.contracts.text import (
-    MAX_MESSAGE_BYTES,
     Json,
     estimate_tokens,
     fingerprint,
     shorten,
-    to_json,
-    too_deep,
     well_formed,
 )
 from remit.engine.agents.agent import AnyAgent
@@ -31,87 +24,14 @@ from remit.engine.agents.flow import Flow
 from remit.engine.agents.shapes import parse_brief
 from remit.engine.agents.team import peers_of
 from remit.engine.boundaries.crossing import brief_tokens, pinned
+from remit.engine.runs.orders import Order
 from remit.engine.state.redaction import Rewrite
 from remit.engine.state.thread import Thread
 from remit.journal.inbox import check_room
-from remit.tools.schemas import explain
+from remit.tools.problems import explain
 
-IfBusy = Literal["error", "queue", "supersede"]
-
-_LONGEST_NAME = 256
 _LONG_MESSAGE_TOKENS = 600
 _DEFAULT_LIMITS = asdict(Limits())
-
-
-@dataclass(kw_only=True, slots=True)
-class Order:
-    """A request for a run."""
-
-    input: str | Brief
-    thread: str | None = None
-    run_id: str | None = None
-    metadata: Json = field(default_factory=dict)
-    limits: Limits = field(default_factory=Limits)
-    if_busy: IfBusy = "error"
-    attachments: Sequence[Attachment] = ()
-    # What the sender has settled, where another process begins the run.
-    is_screened: bool = False
-    refusal: str | None = None
-    traceparent: str = ""
-
-    def __post_init__(self) -> None:
-        if isinstance(self.input, Brief):
-            checked_json("The brief", dump_brief(self.input))
-        else:
-            self.input = checked_text("The message", self.input, may_be_blank=bool(self.attachments))
-        for option in ("thread", "run_id"):
-            if getattr(self, option) is not None:
-                check_name(option, getattr(self, option))
-        self.metadata = checked_json("metadata", self.metadata)
-        if not isinstance(self.limits, Limits):
-            raise UsageError(f"limits must be a Limits, not {self.limits!r}.")
-        if self.if_busy not in get_args(IfBusy):
-            raise UsageError(f'if_busy must be "error", "queue" or "supersede", not {self.if_busy!r}.')
-        if not all(isinstance(attachment, Attachment) for attachment in self.attachments):
-            raise UsageError("attachments must be a list of Attachment: see Attachment.from_path.")
-
-    @property
-    def text(self) -> str:
-        """All of the input, for a policy to read."""
-        return self.input if isinstance(self.input, str) else to_json(dump_brief(self.input))
-
-
-def new_id() -> str:
-    return secrets.token_hex(8)
-
-
-def check_name(option: str, name: object) -> None:
-    if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
-        shown = shorten(repr(name), 80)
-        raise UsageError(f"{option} must be one line of text, of at most {_LONGEST_NAME} characters, not {shown}.")
-
-
-def checked_text(what: str, text: object, *, may_be_blank: bool = False) -> str:
-    if not isinstance(text, str):
-        raise UsageError(f"{what} must be text, not a {type(text).__name__}.")
-    if len(text) > MAX_MESSAGE_BYTES or len((text := well_formed(text)).encode()) > MAX_MESSAGE_BYTES:
-        raise UsageError(f"{what} is over the limit of 1 MiB. Attach it, or let a tool read it.")
-    if not (text.strip() or may_be_blank):
-        raise UsageError(f"{what} is empty.")
-    return text
-
-
-def checked_json(what: str, value: object) -> Json:
-    if too_deep(value):
-        raise UsageError(f"{what} is nested over 64 deep.")
-    try:
-        data = msgspec.json.encode(value)
-        plain = msgspec.json.decode(data, type=dict)
-    except (TypeError, ValueError, msgspec.MsgspecError) as error:
-        raise UsageError(f"{what} must be a dict of JSON values: {error}.") from None
-    if len(data) > MAX_MESSAGE_BYTES:
-        raise UsageError(f"{what} is over the limit of 1 MiB.")
-    return plain
 
 
 def addressee(thread: Thread, root: AnyAgent, order: Order) -> AnyAgent:

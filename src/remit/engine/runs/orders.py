@@ -1,73 +1,55 @@
-"""An order as the journal keeps it until a worker begins its run."""
+"""A request for a run, as a caller makes it."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
-import msgspec
-
-from remit.contracts import events as ev
 from remit.contracts.brief import Brief, dump_brief
+from remit.contracts.checks import check_name, checked_json, checked_text
+from remit.contracts.errors import UsageError
 from remit.contracts.limits import Limits
 from remit.contracts.messages import Attachment
-from remit.contracts.text import Json, well_formed
-from remit.engine.agents.agent import AnyAgent
-from remit.engine.agents.shapes import restore_brief
-from remit.engine.agents.team import peers_of
-from remit.engine.runs.opening import IfBusy, Order
-from remit.engine.state.redaction import Rewrite, rewrite_event
+from remit.contracts.text import (
+    Json,
+    to_json,
+)
+
+IfBusy = Literal["error", "queue", "supersede"]
 
 
-class _Kept(msgspec.Struct, omit_defaults=True):
-    """A stored format: add fields with defaults, and rename nothing."""
+@dataclass(kw_only=True, slots=True)
+class Order:
+    """A request for a run."""
 
-    text: str = ""
-    brief: Json | None = None
-    fits: list[str] = []  # the peers whose contracts the brief is of
+    input: str | Brief
     thread: str | None = None
-    metadata: Json = {}
-    limits: Json = {}
+    run_id: str | None = None
+    metadata: Json = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
     if_busy: IfBusy = "error"
-    attachments: list[Attachment] = []
+    attachments: Sequence[Attachment] = ()
+    # What the sender has settled, where another process begins the run.
     is_screened: bool = False
     refusal: str | None = None
     traceparent: str = ""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.input, Brief):
+            checked_json("The brief", dump_brief(self.input))
+        else:
+            self.input = checked_text("The message", self.input, may_be_blank=bool(self.attachments))
+        for option in ("thread", "run_id"):
+            if getattr(self, option) is not None:
+                check_name(option, getattr(self, option))
+        self.metadata = checked_json("metadata", self.metadata)
+        if not isinstance(self.limits, Limits):
+            raise UsageError(f"limits must be a Limits, not {self.limits!r}.")
+        if self.if_busy not in get_args(IfBusy):
+            raise UsageError(f'if_busy must be "error", "queue" or "supersede", not {self.if_busy!r}.')
+        if not all(isinstance(attachment, Attachment) for attachment in self.attachments):
+            raise UsageError("attachments must be a list of Attachment: see Attachment.from_path.")
 
-def pack(order: Order, root: AnyAgent, redact: Rewrite | None) -> str:
-    """It holds no more than the run's events will: the input is redacted, and one that was refused is left out."""
-    kept = _Kept(thread=order.thread, metadata=order.metadata, limits=asdict(order.limits), if_busy=order.if_busy)
-    kept.is_screened, kept.refusal, kept.traceparent = order.is_screened, order.refusal, order.traceparent
-    if order.refusal:
-        kept.text, kept.refusal = "(refused)", redact(order.refusal) if redact else order.refusal
-    elif isinstance(order.input, Brief):
-        briefed = ev.Briefed(dump_brief(order.input), "", "application")
-        if redact:
-            rewrite_event(briefed, redact)
-        kept.brief = briefed.brief
-        kept.fits = [name for name, peer in peers_of(root).items() if isinstance(order.input, peer.takes)]
-    else:
-        kept.text = redact(order.input) if redact else order.input
-    if not order.refusal:
-        kept.attachments = [Attachment(it.data, it.media_type, well_formed(it.name)) for it in order.attachments]
-    return msgspec.json.encode(kept).decode()
-
-
-def metadata_of(data: str) -> Json:
-    """It can be read even of an order that no longer fits its team."""
-    return msgspec.json.decode(data, type=_Kept).metadata
-
-
-def unpack(data: str, root: AnyAgent) -> Order:
-    kept = msgspec.json.decode(data, type=_Kept)
-    contracts = [peer.takes for name, peer in peers_of(root).items() if name in kept.fits and peer.takes is not Brief]
-    narrowest = max(contracts, key=lambda takes: len(takes.__mro__), default=None)
-    return Order(
-        input=kept.text if kept.brief is None else restore_brief(narrowest, kept.brief),
-        thread=kept.thread,
-        metadata=kept.metadata,
-        limits=Limits(**kept.limits),
-        if_busy=kept.if_busy,
-        attachments=kept.attachments,
-        is_screened=kept.is_screened,
-        refusal=kept.refusal,
-        traceparent=kept.traceparent,
-    )
+    @property
+    def text(self) -> str:
+        """All of the input, for a policy to read."""
+        return self.input if isinstance(self.input, str) else to_json(dump_brief(self.input))

@@ -8,13 +8,14 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from remit.contracts import events as ev
+from remit.contracts.checks import new_id
 from remit.contracts.context import Context
 from remit.contracts.errors import NotFound, ThreadBusy, UsageError
 from remit.contracts.limits import Limits
 from remit.contracts.outcomes import Rejected
 from remit.contracts.places import root_task
 from remit.contracts.policy import Policy
-from remit.contracts.runs import UNFINISHED, Run
+from remit.contracts.runs import BY_POLICY, UNFINISHED, Run
 from remit.contracts.text import Json
 from remit.engine.agents.agent import AnyAgent
 from remit.engine.agents.flow import Flow
@@ -22,7 +23,8 @@ from remit.engine.agents.team import team_of
 from remit.engine.loop import drive
 from remit.engine.runs.closing import abandon, reopen
 from remit.engine.runs.compatibility import check_resumable
-from remit.engine.runs.opening import Order, addressee, give_input, new_id, run_started
+from remit.engine.runs.opening import addressee, give_input, run_started
+from remit.engine.runs.orders import Order
 from remit.engine.runs.supervisor import Supervisor
 from remit.engine.runs.views import view
 from remit.engine.state.redaction import redactor
@@ -148,7 +150,7 @@ class Runner:
         thread.begin(run_started(root, order, traceparent, self.redact, is_refused=bool(refusal)), run_id, task.id)
         supervisor = Supervisor(thread, session)
         if refusal:
-            await supervisor.finish(Rejected(f"refused by policy: {refusal}"))
+            await supervisor.finish(Rejected(f"{BY_POLICY}: {refusal}"))
         else:
             give_input(thread, agent, order)
             await supervisor.advance(root)

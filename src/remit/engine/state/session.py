@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from remit.context.history import TaskState
+from remit.contracts.errors import describe_error
 from remit.contracts.limits import Limits
 from remit.contracts.outcomes import Failed
 from remit.contracts.policy import Policy
@@ -66,14 +67,10 @@ async def objection(policy: Policy, check: str, *arguments: Any) -> str | None:
     try:
         reason = await settled(getattr(policy, check)(*arguments))
     except Exception as error:
-        return describe(error)
+        return describe_error(error)
     return None if reason is None else str(reason) or "no reason given"
 
 
 async def settled(value: Any) -> Any:
     """The result of a hook that may or may not be async."""
     return await value if inspect.isawaitable(value) else value
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")

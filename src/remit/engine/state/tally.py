@@ -11,13 +11,12 @@ from remit.contracts.messages import Call, Usage
 from remit.contracts.outcomes import Failed
 from remit.contracts.places import agent_of, parent_of
 from remit.contracts.text import estimate_tokens
+from remit.tools.base import HANDOFF_PREFIX
 
 Counts = dict[str, float]
 
 # A subject is its kind and its names, joined by a tab: "agent billing", "boundary triage billing", "tool billing pay".
 SEPARATOR = "\t"
-TOOL_ROLES = ("read", "idempotent", "write")
-_HANDOFF = "handoff_to_"
 _NOT_ITS_FAULT = ("denied", "policy", "skipped", "cancelled")
 _BEFORE_STEPS, _, _AFTER_STEPS = prompts.REQUIRED_STEPS.partition("{steps}")
 
@@ -146,7 +145,7 @@ class Tally:
             counts = self._counts[task.subject]
             counts["coordination_tokens"] += task.step.usage.total_tokens or 0
             counts["coordination_seconds"] += task.step.seconds
-        if event.role in TOOL_ROLES:
+        if event.role in ev.TOOL_ROLES:
             self._use(task, event, None if began is None else now - began)
         elif receiver := refused_receiver(event):
             subject = task.failed[event.tool] = _subject("boundary", task.agent, receiver)
@@ -191,7 +190,7 @@ def ending_of(event: ev.Ended) -> str:
 def refused_receiver(result: ev.Returned) -> str | None:
     """If this is a brief that was sent back before it crossed: whom it was for, as tool names spell that."""
     if result.role == "control" and result.fault in ("contract", "ungrounded", "loop") and result.tool != "finish":
-        return result.tool.removeprefix(_HANDOFF)
+        return result.tool.removeprefix(HANDOFF_PREFIX)
     return None
 
 
@@ -199,7 +198,7 @@ def is_coordination(result: ev.Returned) -> bool:
     """Whether a call moved work or knowledge between agents, as opposed to doing the work."""
     if result.role != "control":
         return result.role == "child"
-    is_routing = result.tool.startswith(_HANDOFF) or result.tool in ("reject", "ask", "recall")
+    is_routing = result.tool.startswith(HANDOFF_PREFIX) or result.tool in ("reject", "ask", "recall")
     return is_routing or refused_receiver(result) is not None
 
 

@@ -25,7 +25,6 @@ from remit.journal.store import Journal
 
 Listener = Callable[[ev.Event], object]
 _E = TypeVar("_E", bound=ev.Event)
-_END = 2**62
 
 
 def publish(event: ev.Event, listeners: list[Listener]) -> None:
@@ -118,7 +117,7 @@ class Thread:
         is_known = id in self._tasks or self._is_new or (self.has_every_peer and not parent_of(id))
         if not is_known:
             await self.flush()
-            self._tasks.setdefault(id, await load_task(self.journal, self.name, id, _END))
+            self._tasks.setdefault(id, await load_task(self.journal, self.name, id, ev.END))
         return self._tasks.get(id) or self.new_task(id)
 
     def new_task(self, id: str) -> TaskState:

@@ -6,11 +6,10 @@ from remit.context import prompts
 from remit.context.memory import choose_cut
 from remit.context.window import Window, attachments_of, prefix_tokens
 from remit.contracts import events as ev
-from remit.contracts.errors import ModelError, RemitError
+from remit.contracts.errors import ModelError, RemitError, describe_error
 from remit.contracts.messages import Attachment, Reply, Request
 from remit.contracts.text import estimate_tokens, well_formed
 from remit.engine.state.seat import Seat, TaskFailure
-from remit.engine.state.session import describe
 from remit.engine.turns.compaction import compact
 from remit.engine.turns.intake import calls_in
 from remit.engine.turns.offer import Offer, configure
@@ -87,7 +86,7 @@ class Asker:
         except RemitError:
             raise
         except Exception as error:  # a model of the application's own may raise anything
-            raise ModelError(describe(error), "unavailable") from error
+            raise ModelError(describe_error(error), "unavailable") from error
         finally:
             session.asking -= 1
 

@@ -12,11 +12,10 @@ from pydantic_core import to_json
 from remit.context import prompts
 from remit.context.history import Slot
 from remit.contracts import events as ev
-from remit.contracts.errors import ToolError, UnknownOutcome
+from remit.contracts.errors import ToolError, UnknownOutcome, describe_error
 from remit.contracts.grounded import Claims
 from remit.contracts.text import MAX_RESULT_BYTES, Json, shorten, too_deep, well_formed
 from remit.engine.state.seat import Refusal, Seat, TaskFailure
-from remit.engine.state.session import describe
 from remit.engine.turns.evidence import ground
 from remit.engine.turns.pauses import decision_on, is_in_doubt, pause, request_approval
 from remit.tools import Tool
@@ -118,7 +117,7 @@ def _fail(seat: Seat, slot: Slot, tool: Tool, error: Exception, *, timed_out: bo
         text = prompts.CANCELLED
     else:
         logging.getLogger("remit").debug("Tool %s raised.", tool.name, exc_info=error)
-        text = str(error) if isinstance(error, ToolError | UnknownOutcome) else describe(error)
+        text = str(error) if isinstance(error, ToolError | UnknownOutcome) else describe_error(error)
     fault = "cancelled" if cancelled else "error"
     if timed_out and tool.effect == "idempotent":  # a new call has a new key, so it is not safe to just try again
         text, fault = prompts.EFFECT_UNKNOWN.format(reason=text), "unknown"

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from remit.context import prompts
 from remit.context.history import Slot
 from remit.contracts import events as ev
-from remit.contracts.errors import ToolError
+from remit.contracts.errors import ToolError, describe_error
 from remit.contracts.grounded import Claims
 from remit.contracts.outcomes import Done
 from remit.contracts.places import agent_of, parent_of
@@ -16,10 +16,10 @@ from remit.engine.agents.agent import requirements_of
 from remit.engine.agents.flow import Flow
 from remit.engine.agents.shapes import shape_of
 from remit.engine.state.seat import Refusal, Seat, TaskFailure
-from remit.engine.state.session import describe, settled
+from remit.engine.state.session import settled
 from remit.engine.turns.evidence import ground, may_read
 from remit.tools.calling import call
-from remit.tools.schemas import explain
+from remit.tools.problems import explain
 
 _FORWARDED = re.compile(r"\{\{(r\d{1,15})\}\}")
 
@@ -43,7 +43,7 @@ async def finish(seat: Seat, slot: Slot) -> None:
     try:
         output = shape.from_arguments(arguments, claims)
     except Exception as error:
-        problems = explain(error) if isinstance(error, ValidationError) else describe(error)
+        problems = explain(error) if isinstance(error, ValidationError) else describe_error(error)
         raise Refusal("invalid", f"Invalid arguments. {problems}") from None
     await ground(seat, claims)
     await _check(seat, output)
@@ -74,7 +74,7 @@ async def _check(seat: Seat, output: Any) -> None:
     except (ValueError, AssertionError, ToolError) as error:
         verdict = str(error) or False
     except Exception as error:
-        raise TaskFailure(f"its check raised {describe(error)}") from error
+        raise TaskFailure(f"its check raised {describe_error(error)}") from error
     if verdict is False or (isinstance(verdict, str) and verdict):
         raise Refusal("check", prompts.CHECK_FAILED.format(reason=verdict or "it did not pass its check."))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from remit.context import prompts
 from remit.contracts import events as ev
-from remit.contracts.errors import UsageError
+from remit.contracts.errors import UsageError, describe_error
 from remit.contracts.messages import ToolSpec
 from remit.contracts.runs import CALLER
 from remit.contracts.text import legal_name
@@ -12,7 +12,6 @@ from remit.engine.agents.agent import Agent, AnyAgent, children_of
 from remit.engine.agents.shapes import child_schema, handoff_schema, object_of, shape_of, text_field
 from remit.engine.agents.team import check_names, handoff_name
 from remit.engine.state.seat import Seat, TaskFailure
-from remit.engine.state.session import describe
 from remit.tools import Tool, Toolset
 from remit.tools.calling import call
 
@@ -57,7 +56,7 @@ async def tools_of(agent: AnyAgent) -> list[Tool]:
         except UsageError:
             raise
         except Exception as error:
-            raise TaskFailure(f"cannot list the tools of {toolset!r}: {describe(error)}", "outage") from error
+            raise TaskFailure(f"cannot list the tools of {toolset!r}: {describe_error(error)}", "outage") from error
     if toolsets:
         check_names(agent, tools)
     return tools
@@ -107,4 +106,4 @@ async def evaluate_instructions(seat: Seat) -> str:
     try:
         return str(await call(instructions, seat.context()))
     except Exception as error:
-        raise TaskFailure(f"its instructions raised {describe(error)}") from error
+        raise TaskFailure(f"its instructions raised {describe_error(error)}") from error

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from remit.engine.state.tally import TOOL_ROLES
+from remit.contracts.events import TOOL_ROLES
 from remit.insight.spans import Span
 
 _WRITES = ("idempotent", "write")

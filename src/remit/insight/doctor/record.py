@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from remit.contracts.events import TOOL_ROLES
 from remit.contracts.places import agent_of, circle_of
 from remit.contracts.text import shorten
 from remit.engine.agents.team import Team
-from remit.engine.state.tally import TOOL_ROLES
 from remit.insight.doctor.calls import made_again, writes_of
 from remit.insight.doctor.repeats import Repeats
 from remit.insight.spans import Span
 from remit.insight.stats import Stats, load_stats
 from remit.insight.trace import Trace
 from remit.journal.store import Journal
+from remit.tools.base import HANDOFF_PREFIX
 
 _ALIKE = 0.5  # the share of their words that two texts have in common
 _MOST_GROUPS = 50
@@ -118,7 +119,7 @@ def _said_in(span: Span) -> Sequence[tuple[tuple[str, ...], str]]:
             return [(("hidden error", span.agent, span.name), detail["result"])]
         case "call", "contract" | "ungrounded" | "loop" if span.name != "finish":
             topic = "loop" if span.status == "loop" else "repair"
-            return [((topic, span.agent, span.name.removeprefix("handoff_to_")), detail["result"])]
+            return [((topic, span.agent, span.name.removeprefix(HANDOFF_PREFIX)), detail["result"])]
         case "call" | "note", "requires" | "check" | "empty" | "invalid" | "ungrounded":
             topic = span.status if span.status in ("requires", "check", "ungrounded") else "slip"
             return [((topic, span.agent), detail.get("result") or detail["text"])]

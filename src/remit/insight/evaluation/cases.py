@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from remit.contracts.checks import checked_json, checked_text
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json
-from remit.engine.runs.opening import checked_json, checked_text
-from remit.tools.schemas import explain
+from remit.tools.problems import explain
 
 
 def _listed(value: Any) -> Any:

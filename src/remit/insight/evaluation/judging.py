@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from remit.contracts.text import legal_name, shorten, to_json
 from remit.insight.evaluation.cases import Expect, ExpectedCall
 from remit.insight.spans import Span
+from remit.tools.base import HANDOFF_PREFIX
 
 
 class Ending(NamedTuple):
@@ -105,7 +106,7 @@ def _calls(expect: Expect) -> list[ExpectedCall]:
 
 def _routes(expect: Expect, agents: Collection[str]) -> set[str]:
     """The expected calls that pass work to another agent, as a child or by a handoff."""
-    return {it.tool for it in _calls(expect) if it.tool in agents or it.tool.startswith("handoff_to_")}
+    return {it.tool for it in _calls(expect) if it.tool in agents or it.tool.startswith(HANDOFF_PREFIX)}
 
 
 def _composed(text: str) -> str:

@@ -8,14 +8,13 @@ from typing import Any, Protocol
 
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
-from remit.contracts.errors import RemitError, UsageError
+from remit.contracts.errors import RemitError, UsageError, describe_error
 from remit.contracts.messages import NO_USAGE, Usage
 from remit.contracts.runs import Pending, Run
 from remit.contracts.text import Json, fingerprint, legal_name, to_json
 from remit.engine.agents.agent import AnyAgent
 from remit.engine.runs.opening import untrusted_brief
 from remit.engine.state.lanes import stop
-from remit.engine.state.session import describe
 from remit.insight.evaluation.cases import Case
 from remit.insight.evaluation.judging import Ending, is_only_about_routing, judge_result, judge_routing
 from remit.insight.evaluation.variants import Variant
@@ -169,7 +168,7 @@ def _blaming_deps(case: Case) -> Iterator[None]:
     except RemitError:
         raise
     except Exception as error:
-        raise RemitError(f"Case {case.id!r}: the app's `deps` raised {describe(error)}") from error
+        raise RemitError(f"Case {case.id!r}: the app's `deps` raised {describe_error(error)}") from error
 
 
 def _ending(run: Run[Any], trace: Trace) -> Ending:

@@ -6,6 +6,7 @@ from remit.contracts.messages import AssistantMessage, Message, Request, ToolMes
 from remit.contracts.places import agent_of
 from remit.contracts.text import Json, shorten, to_json
 from remit.insight.spans import Span
+from remit.tools.base import HANDOFF_PREFIX
 
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _LONGEST_PAYLOAD = 100_000  # characters: a collector refuses a whole batch that is too big
@@ -81,8 +82,8 @@ def closing(span: Span, status: str) -> Json:
         attributes |= {f"remit.{name}": detail[name] for name in ("tokens_before", "tokens_after")}
     elif span.kind == "call" and detail["role"] == "child":
         attributes |= {"gen_ai.transfer.mode": "return_to_caller", "gen_ai.transfer.target.name": span.name}
-    elif span.kind == "call" and (detail["role"], status) == ("control", "ok") and span.name.startswith("handoff_to_"):
-        target = span.name.removeprefix("handoff_to_")
+    elif span.kind == "call" and (detail["role"], status) == ("control", "ok") and span.name.startswith(HANDOFF_PREFIX):
+        target = span.name.removeprefix(HANDOFF_PREFIX)
         attributes |= {"gen_ai.transfer.mode": "pass_control", "gen_ai.transfer.target.name": target}
     return attributes
 

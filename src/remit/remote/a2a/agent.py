@@ -23,7 +23,7 @@ from remit.insight.telemetry import current_traceparent
 from remit.remote.a2a.link import UNAVAILABLE, Link, Standing
 from remit.remote.a2a.outbound import brief_message, text_message
 from remit.tools import Tool, tool
-from remit.tools.schemas import explain
+from remit.tools.problems import explain
 
 _SEND = "a2a_send"
 

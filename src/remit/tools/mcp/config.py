@@ -12,7 +12,7 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, C
 
 from remit.contracts.errors import UsageError
 from remit.contracts.text import Json
-from remit.tools.schemas import explain
+from remit.tools.problems import explain
 
 Transport = Literal["stdio", "http", "sse"]
 

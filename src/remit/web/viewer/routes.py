@@ -9,11 +9,12 @@ from fastapi.responses import HTMLResponse
 
 from remit.contracts import events as ev
 from remit.contracts.errors import NotFound
+from remit.contracts.events import END
 from remit.engine.agents.agent import children_of
 from remit.engine.agents.team import team_of
 from remit.insight.stats import load_stats
 from remit.insight.trace import load_trace
-from remit.web.parameters import END, Filter, Name
+from remit.web.parameters import Filter, Name
 from remit.web.service import Served
 from remit.web.viewer.data import context_sizes, outline, step_of
 from remit.web.viewer.page import SERVED_POLICY, STATIC, export_run, read

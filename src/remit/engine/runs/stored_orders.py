@@ -1,0 +1,73 @@
+"""An order as the journal keeps it until a worker begins its run."""
+
+from dataclasses import asdict
+
+import msgspec
+
+from remit.contracts import events as ev
+from remit.contracts.brief import Brief, dump_brief
+from remit.contracts.limits import Limits
+from remit.contracts.messages import Attachment
+from remit.contracts.text import Json, well_formed
+from remit.engine.agents.agent import AnyAgent
+from remit.engine.agents.shapes import restore_brief
+from remit.engine.agents.team import peers_of
+from remit.engine.runs.orders import IfBusy, Order
+from remit.engine.state.redaction import Rewrite, rewrite_event
+
+
+class _Kept(msgspec.Struct, omit_defaults=True):
+    """A stored format: add fields with defaults, and rename nothing."""
+
+    text: str = ""
+    brief: Json | None = None
+    fits: list[str] = []  # the peers whose contracts the brief is of
+    thread: str | None = None
+    metadata: Json = {}
+    limits: Json = {}
+    if_busy: IfBusy = "error"
+    attachments: list[Attachment] = []
+    is_screened: bool = False
+    refusal: str | None = None
+    traceparent: str = ""
+
+
+def pack(order: Order, root: AnyAgent, redact: Rewrite | None) -> str:
+    """It holds no more than the run's events will: the input is redacted, and one that was refused is left out."""
+    kept = _Kept(thread=order.thread, metadata=order.metadata, limits=asdict(order.limits), if_busy=order.if_busy)
+    kept.is_screened, kept.refusal, kept.traceparent = order.is_screened, order.refusal, order.traceparent
+    if order.refusal:
+        kept.text, kept.refusal = "(refused)", redact(order.refusal) if redact else order.refusal
+    elif isinstance(order.input, Brief):
+        briefed = ev.Briefed(dump_brief(order.input), "", "application")
+        if redact:
+            rewrite_event(briefed, redact)
+        kept.brief = briefed.brief
+        kept.fits = [name for name, peer in peers_of(root).items() if isinstance(order.input, peer.takes)]
+    else:
+        kept.text = redact(order.input) if redact else order.input
+    if not order.refusal:
+        kept.attachments = [Attachment(it.data, it.media_type, well_formed(it.name)) for it in order.attachments]
+    return msgspec.json.encode(kept).decode()
+
+
+def metadata_of(data: str) -> Json:
+    """It can be read even of an order that no longer fits its team."""
+    return msgspec.json.decode(data, type=_Kept).metadata
+
+
+def unpack(data: str, root: AnyAgent) -> Order:
+    kept = msgspec.json.decode(data, type=_Kept)
+    contracts = [peer.takes for name, peer in peers_of(root).items() if name in kept.fits and peer.takes is not Brief]
+    narrowest = max(contracts, key=lambda takes: len(takes.__mro__), default=None)
+    return Order(
+        input=kept.text if kept.brief is None else restore_brief(narrowest, kept.brief),
+        thread=kept.thread,
+        metadata=kept.metadata,
+        limits=Limits(**kept.limits),
+        if_busy=kept.if_busy,
+        attachments=kept.attachments,
+        is_screened=kept.is_screened,
+        refusal=kept.refusal,
+        traceparent=kept.traceparent,
+    )
