@@ -14,7 +14,7 @@ from remit.contracts.limits import Limits
 from remit.contracts.messages import Attachment
 from remit.contracts.policy import Policy
 from remit.contracts.runs import Pending, Run, pending_from
-from remit.contracts.text import Json
+from remit.contracts.text import Json, well_formed
 from remit.engine.agents.agent import Agent, AnyAgent, Output
 from remit.engine.runs.blocking import run_blocking
 from remit.engine.runs.dispatch import ClusterRunner
@@ -124,14 +124,15 @@ class Runtime:
 
     async def resume(self, agent: Agent[Output], run_id: str, *, on_event: Listener | None = None) -> Run[Output]:
         """Go on with a run after a decision, a crash or an outage. One that has ended is returned as it is."""
-        return await self._runner.resume(agent, run_id, on_event)
+        return await self._runner.resume(agent, _id(run_id), on_event)
 
     async def get(self, run_id: str) -> Run[Any]:
-        return await self._runner.get(run_id)
+        """A run as the journal has it now."""
+        return await self._runner.get(_id(run_id))
 
     async def cancel(self, run_id: str) -> Run[Any]:
         """Stop a run, in whichever process it is, and wait until it has stopped."""
-        return await self._runner.cancel(run_id)
+        return await self._runner.cancel(_id(run_id))
 
     async def pending(self, thread: str | None = None) -> list[Pending]:
         """What runs are waiting for, oldest first."""
@@ -161,7 +162,8 @@ class Runtime:
         return told.id
 
     async def withdraw(self, id: str) -> None:
-        await self._journal.inbox.withdraw(id)
+        """Take back feedback, by the id that `tell` gave."""
+        await self._journal.inbox.withdraw(_id(id))
 
     async def delete_thread(self, thread: str) -> None:
         """Erase a thread with its runs, requests, feedback and lessons. Raises `ThreadBusy` while a run is at work."""
@@ -185,7 +187,7 @@ class Runtime:
     async def _decide(self, id: str, verdict: ev.Verdict, text: str, by: str | None) -> Pending:
         if by is not None:
             check_name("by", by)
-        return pending_from(await self._runner.decide(ev.Decided(id, verdict, text, by)))
+        return pending_from(await self._runner.decide(ev.Decided(_id(id), verdict, text, by)))
 
     def _text(self, what: str, text: str) -> str:
         text = checked_text(what, text)
@@ -200,6 +202,12 @@ class Runtime:
                 return model
             self._models[key] = spec, model  # holding the spec keeps its id from being reused
         return self._models[key][1]
+
+
+def _id(given: object) -> str:
+    if not isinstance(given, str):
+        raise UsageError(f"Pass an id, such as `run.id` or `request.id`, not a {type(given).__name__}.")
+    return well_formed(given)
 
 
 def _runner_for(cluster: str | None, *, journal: Journal, **parts: Any) -> Runner:

@@ -235,3 +235,15 @@ def test_an_argument_in_another_encoding_is_refused():
 
     assert (result.returncode, result.stdout) == (2, b"")
     assert b"is not valid text" in result.stderr
+
+
+def test_deps_that_raise_are_shown_without_remits_own_frames(remit, folder):
+    broken = "runtime = Runtime(model=runtime._model, deps=lambda metadata: metadata['user'])"
+    (folder / "broken.py").write_text(f"from desk import *\nfrom remit import Runtime\n{broken}\n")
+
+    shown = remit("run", "broken.py", "hi", code=1).stderr
+    assert "KeyError: 'user'" in shown and "broken.py" in shown and "runner.py" not in shown
+
+
+def test_serve_refuses_options_that_it_would_ignore(remit):
+    assert "need a FILE" in remit("serve", "--model", "local", code=2).stderr

@@ -35,7 +35,7 @@ def test_feedback_is_given_listed_and_withdrawn(remit):
     first = remit("tell", "t", "Be brief.")
     assert "has had no run in this store yet" in first.stderr
     remit("tell", "t", "Mind the gap.", "--once")
-    assert [it["pinned"] for it in json_of(remit("feedback", "t", "--json"))] == [True, False]
+    assert [it["pin"] for it in json_of(remit("feedback", "t", "--json"))] == [True, False]
 
     seen = remit("run", "desk.py", "hi", "-t", "t").stderr
     assert "Be brief." in seen

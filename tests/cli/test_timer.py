@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from remit import RemitError
 from remit.cli import timer
 from tests.cli.support import PATIENCE, effects, process, until
 
@@ -89,7 +90,7 @@ def test_a_tick_whose_deps_raise_is_not_the_last(monkeypatch, capsys):
     monkeypatch.setattr(timer, "time", Clock(end=700))
 
     def tick():
-        raise ConnectionError("the database is down")
+        raise RemitError("ConnectionError: the database is down")
 
     with pytest.raises(KeyboardInterrupt):
         timer.repeat("*/5 * * * *", tick)

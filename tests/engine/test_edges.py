@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel, Field, HttpUrl, field_serializer, field_validator
 
-from remit import Agent, Brief, Grounded, Memory, Policy, UsageError, tool
-from remit.testing import call, text_of
+from remit import Agent, Brief, Grounded, Limits, Memory, Policy, Runtime, UsageError, flow, tool
+from remit.testing import ScriptedModel, call, text_of
 
 
 @tool(approval=True)
@@ -198,3 +198,26 @@ async def test_a_child_that_is_stuck_on_a_private_tool_does_not_quote_it(scripte
     await runtime.run(Agent("boss", "Delegate.", tools=[Agent("clerk", "Open.", tools=[vault])]), "Go")
     seen = text_of(model.seen_by("boss")[-1])
     assert "outcome: failed" in seen and "SECRET" not in seen and "vault" not in seen
+
+
+@pytest.mark.parametrize("limit", [{"model_calls": float("inf")}, {"seconds": float("inf")}, {"concurrency": 1.5}])
+def test_a_limit_that_could_not_be_stored_or_used_is_refused(limit):
+    with pytest.raises(UsageError, match=next(iter(limit))):
+        Limits(**limit)
+
+
+def test_a_flow_refuses_guards_that_it_would_not_enforce():
+    async def work(task, brief): ...
+
+    with pytest.raises(UsageError, match="no option 'requires'"):
+        flow(work, requires=["pay"])
+    with pytest.raises(UsageError, match="no `check`"):
+        flow(work).replace(check=lambda output: "never")
+
+
+async def test_an_object_in_place_of_its_id_is_a_usage_error():
+    runtime, agent = Runtime(":memory:", model=ScriptedModel([call("pay")])), Agent("a", "Pay.", tools=[pay])
+    run = await runtime.run(agent, "Go")
+    for slip in runtime.approve(run.pending[0]), runtime.resume(agent, run), runtime.get(run), runtime.cancel(run):
+        with pytest.raises(UsageError, match="Pass an id"):
+            await slip

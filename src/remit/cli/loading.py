@@ -78,7 +78,7 @@ def _execute(path: Path, store: str | None) -> ModuleType:
         del sys.modules[loader.name]
         if isinstance(error, StoreError):  # no fault of the file's
             raise
-        raise UsageError(f"{path} could not be loaded.\n{_account_of(error)}") from error
+        raise UsageError(f"{path} could not be loaded.\n{account_of(error)}") from error
     return module
 
 
@@ -97,7 +97,7 @@ def _default_store(store: str | None) -> Iterator[None]:
             os.environ["REMIT_STORE"] = before
 
 
-def _account_of(error: BaseException) -> str:
+def account_of(error: BaseException) -> str:
     """The error, under the lines of the user's own code that led to it."""
     ours = (str(Path(__file__).parent.parent) + os.sep, "<")
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]

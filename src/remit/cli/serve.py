@@ -31,16 +31,21 @@ def serve(
 ) -> None:
     """Serve the HTTP API, and a viewer for runs, briefs and approvals."""
     from remit.cli.loading import load_app, open_runtime
+    from remit.runtime import cluster_of, runner_of
     from remit.web import create_app
     from remit.web.guard import is_loopback
     from remit.web.server import listen, run_server
 
     if not token and not (is_loopback(host) and not allow_host):
         raise UsageError("Serving beyond loopback needs a token. Set REMIT_TOKEN to a long secret, or pass --token.")
+    if not file and (model or cluster):
+        raise UsageError("--model and --cluster need a FILE with the agent to run.")
     callers = dict(entry.partition("=")[::2] for entry in caller or ())
     agent, runtime = (
         load_app(file, store=store, model=model, cluster=cluster)[:2] if file else (None, open_runtime(store))
     )
+    if agent and not cluster_of(runtime):
+        runner_of(runtime).check(agent)  # a missing model is for the owner to hear of now, not for a client later
     app = create_app(agent, runtime, token=token, hosts=[host, *(allow_host or ())], callers=callers)
     with listen(host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -13,12 +13,12 @@ import typer
 
 from remit.cli import requests
 from remit.cli.live import LiveView
-from remit.cli.loading import App
+from remit.cli.loading import App, account_of
 from remit.cli.output import DONE, FAILED, INTERRUPTED, WAITING, note, print_json, say
 from remit.contracts import events as ev
 from remit.contracts.brief import Brief
 from remit.contracts.checks import new_id
-from remit.contracts.errors import NotFound, UsageError
+from remit.contracts.errors import NotFound, RemitError, UsageError
 from remit.contracts.outcomes import Failed
 from remit.contracts.runs import UNFINISHED, Run
 from remit.journal.rows import RunRow
@@ -99,9 +99,9 @@ class Sitting:
 
     def _see_through(self, run_id: str, work: Coroutine[Any, Any, Run[Any]]) -> Run[Any]:
         try:
-            run = self.wait(work)
+            run = self._advance(work)
             while run.pending and self.asks and requests.is_attended() and self._ask_about(run):
-                run = self.wait(self._resuming(run.id))
+                run = self._advance(self._resuming(run.id))
             return run
         except KeyboardInterrupt:
             self._view.close()
@@ -112,6 +112,14 @@ class Sitting:
             else:
                 note(f"\nInterrupted. {self._go_on} with: {self._resume_command(run_id)}", "yellow")
             raise typer.Exit(INTERRUPTED) from None
+
+    def _advance(self, work: Coroutine[Any, Any, Run[Any]]) -> Run[Any]:
+        try:
+            return self.wait(work)
+        except RemitError:
+            raise
+        except Exception as error:  # from the app's own `deps`
+            raise RemitError(f"{self.file} raised an exception:\n{account_of(error)}") from None
 
     def _ask_about(self, run: Run[Any]) -> bool:
         """Whether anything was decided."""

@@ -42,7 +42,7 @@ def feedback(
     """List the feedback and the constraints that are in force on a thread."""
     pins = asyncio.run(journal_of(open_runtime(store, app)).inbox.pins(thread))
     if as_json:
-        print_json([{"id": it.id, "text": it.text, "pinned": it.pin} for it in pins])
+        print_json([{"id": it.id, "text": it.text, "pin": it.pin} for it in pins])
     elif pins:
         print_table(("ID", "LASTS", "TEXT"), [(it.id, "pinned" if it.pin else "once", it.text) for it in pins])
     else:

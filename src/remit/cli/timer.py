@@ -4,12 +4,11 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-import typer
 from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone
 
 from remit.cli.output import note, when
-from remit.contracts.errors import StoreError, ThreadBusy, UsageError, describe_error
+from remit.contracts.errors import RemitError, ThreadBusy, UsageError
 
 _NAP_SECONDS = 10  # the clock is read again this often, since the machine may sleep or have its time set
 
@@ -35,12 +34,10 @@ def repeat(schedule: str, tick: Callable[[], object]) -> None:
             tick()
         except ThreadBusy as error:
             note(f"This tick is skipped. {error}", "yellow")
-        except StoreError as error:  # it may be back by the next one
-            note(f"Error: {error}", "red")
-        except (UsageError, typer.Exit):
+        except UsageError:
             raise
-        except Exception as error:  # the app's own `deps`, whose database may be back too
-            note(f"Error: {describe_error(error)}", "red")
+        except RemitError as error:  # the store, or the app's own database, may be back by the next one
+            note(f"Error: {error}", "red")
         missed, due = next_tick(schedule, due), next_tick(schedule, max(due, time.time()))
         if missed < due:
             note(f"That tick ran past the one at {when(missed)}, which is skipped.", "yellow")

@@ -33,7 +33,7 @@ def runs(
     root: Root = None,
     thread: options.Thread = None,
     search: Annotated[str | None, Option(metavar="TEXT", help="Only those with this in their input.")] = None,
-    limit: Annotated[int, Option("--limit", "-n", min=1, max=10**9, help="How many.")] = 20,
+    limit: Annotated[int, Option("--last", "-n", min=1, max=10**9, help="How many.")] = 20,
     store: options.Store = None,
     app: options.App = None,
     as_json: options.AsJson = False,

@@ -1,6 +1,6 @@
 """Bounds on a run."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from remit.contracts.errors import UsageError
 
@@ -20,8 +20,10 @@ class Limits:
     read_only: bool = False  # refuses every tool whose effect is not "read"
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            least = 1 if name == "concurrency" else 0
-            unbounded = value is None and name in ("tokens", "cost", "seconds")
-            if not unbounded and not (isinstance(value, int | float) and value >= least):
-                raise UsageError(f"Limits.{name} must be a number of at least {least}, not {value!r}.")
+        for name in ("model_calls", "handoffs", "depth", "children", "concurrency", "tokens", "cost", "seconds"):
+            value, least = getattr(self, name), 1 if name == "concurrency" else 0
+            if value is None and name in ("tokens", "cost", "seconds"):
+                continue
+            kind, types = ("number", (int, float)) if name in ("cost", "seconds") else ("whole number", (int,))
+            if not (isinstance(value, types) and least <= value < 2**63):  # or the journal could not store it
+                raise UsageError(f"Limits.{name} must be a {kind} of at least {least}, not {value!r}.")

@@ -22,6 +22,11 @@ class Flow(Agent[Output]):
     function: Callable[[Any, Any], Awaitable[Any]]
     on_abandoned: Callable[[TaskState], Awaitable[None]] | None = None  # to call off work that goes on elsewhere
 
+    def __post_init__(self) -> None:
+        if self.check or self.requires:
+            raise UsageError(f"The flow {self.name} takes no `check` or `requires`: its own code decides when it ends.")
+        super().__post_init__()
+
 
 class Options(TypedDict, total=False):
     name: str
@@ -41,9 +46,11 @@ def flow(**options: Unpack[Options]) -> Callable[[Body[Output]], Agent[Output]]:
 def flow(fn: Body[Any] | None = None, **options: Unpack[Options]) -> Any:
     """Make an agent of `async def name(task, brief)`. What it takes and gives is read from its annotations.
 
-    The options are those of `Agent`. `tools` declares the agents and tools that it uses, so that they are checked
-    before a run and appear in reports.
+    The options mean what they do for `Agent`. `tools` declares the agents and tools that it uses, so that they are
+    checked before a run and appear in reports.
     """
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise UsageError(f"A flow has no option {unknown.pop()!r}. It has: {', '.join(Options.__annotations__)}.")
     if fn is None:
         return lambda fn: flow(fn, **options)
     if not inspect.iscoroutinefunction(fn) or len(parameters := list(inspect.signature(fn).parameters)) != 2:
