@@ -198,7 +198,7 @@ class Runtime:
         key = spec if isinstance(spec, str | None) else id(spec)
         if key not in self._models:
             model = resolve_model(spec)
-            if isinstance(spec, Model):  # it needs no wrapping, so there is nothing to remember
+            if model is spec:  # it needs no wrapping, so there is nothing to remember
                 return model
             self._models[key] = spec, model  # holding the spec keeps its id from being reused
         return self._models[key][1]

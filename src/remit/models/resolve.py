@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib.util import find_spec
+from typing import cast
 from urllib.parse import urlsplit
 
 from remit.contracts.errors import UsageError
@@ -23,8 +24,9 @@ def resolve_model(spec: str | object | None) -> Model:
         raise UsageError(f"No model is chosen. Pass model= or --model, or set REMIT_MODEL, to one of:\n{_CHOICES}")
     if isinstance(spec, str):
         return _from_string(spec.strip())
-    if isinstance(spec, Model) and not isinstance(spec, type):
-        return spec
+    # Asked for each agent of each run, and `isinstance` of a protocol is slow.
+    if hasattr(spec, "complete") and hasattr(spec, "name") and not isinstance(spec, type):
+        return cast(Model, spec)
     # Whoever holds one of Pydantic AI's models has imported it already.
     if (library := sys.modules.get("pydantic_ai.models")) and isinstance(spec, library.Model):
         from remit.models.hosted import HostedModel
