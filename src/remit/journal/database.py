@@ -19,18 +19,25 @@ class Connection(Protocol):
 
 
 class Database(Protocol):
-    """Runs functions of a connection off the event loop, from any thread, and turns failures into `StoreError`."""
+    """Runs functions of a connection, for any thread or event loop, and turns failures into `StoreError`."""
 
     for_update: str  # what locks a selected row until the transaction ends
     is_shared: bool  # whether other processes can open it
 
     async def read(self, work: Callable[[Connection], T]) -> T: ...
 
-    async def write(self, work: Callable[[Connection], T], *, sync: bool = False, repeatable: bool = False) -> T:
+    async def write(
+        self,
+        work: Callable[[Connection], T],
+        *,
+        sync: bool = False,
+        repeatable: bool = False,
+        thread: int | None = None,
+    ) -> T:
         """Commit `work` atomically: safe from a killed process, and with `sync` from a power cut too.
 
         `work` may be rolled back and run again. If it is `repeatable`, that is also safe after a commit whose
-        answer was lost.
+        answer was lost. `thread` is the one that it appends to: a hint for scheduling the commit.
         """
         ...
 

@@ -55,7 +55,7 @@ class Lease:
                 connection.executemany("DELETE FROM inbox WHERE number = ?", [(number,) for number in taken])
             return self._read_mail(connection) if has_mail else []
 
-        mail = await self._database.write(work, sync=sync, repeatable=True)
+        mail = await self._database.write(work, sync=sync, repeatable=True, thread=self.number)
         if time.monotonic() - began > _STALL_SECONDS:
             # The process may have been frozen since the commit, and its caller is about to act on it.
             await self._database.read(self._fence)

@@ -65,7 +65,14 @@ class Postgres:
     async def read(self, work: Callable[[Connection], T]) -> T:
         return await self._submit("read", lambda connection: work(_Portable(connection)))
 
-    async def write(self, work: Callable[[Connection], T], *, sync: bool = False, repeatable: bool = False) -> T:
+    async def write(
+        self,
+        work: Callable[[Connection], T],
+        *,
+        sync: bool = False,
+        repeatable: bool = False,
+        thread: int | None = None,
+    ) -> T:
         def transact(connection: psycopg.Connection) -> T:
             connection.execute("BEGIN")
             result = work(_Portable(connection))

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from remit.contracts.errors import StoreError
 from remit.journal import schema
 from remit.journal.database import Connection, T
+from remit.journal.pacing import Pacing
 
 if TYPE_CHECKING:
     from remit.journal.liveness import Liveness
 
 _TYPES = {"key": "INTEGER PRIMARY KEY AUTOINCREMENT", "real": "REAL"}
 _BUSY_SECONDS = 60
-_ON_THE_SPOT: dict[str, object] = {"synchronous": "NORMAL", "busy_timeout": 0, "wal_autocheckpoint": 0}
-_PATIENT = _ON_THE_SPOT | {"busy_timeout": _BUSY_SECONDS * 1000, "wal_autocheckpoint": 4000}
-_SYNCED = _PATIENT | {"synchronous": "FULL"}
+_ON_THE_SPOT: dict[str, object] = {"busy_timeout": 0, "wal_autocheckpoint": 0}
+_PATIENT: dict[str, object] = {"busy_timeout": _BUSY_SECONDS * 1000, "wal_autocheckpoint": 4000}
 
 
 class _Write(NamedTuple):
@@ -35,7 +35,7 @@ class _Write(NamedTuple):
 class SQLite:
     """One thread writes, and commits together whatever queued up meanwhile. Another reads.
 
-    A commit that needs to wait neither for the disk nor for a lock is made on the spot: it is cheaper than the trip.
+    A commit that needs to wait neither for a lock nor for a slow disk is made on the spot: it is cheaper than the trip.
     """
 
     for_update = ""  # a write transaction locks the whole file
@@ -51,6 +51,7 @@ class SQLite:
         self._release = weakref.finalize(self, self._resources.close)
         self._liveness: Liveness | None = None
         self._pen = threading.Lock()  # held by whoever uses the writing connection
+        self._pacing = Pacing()
         self._pragmas: dict[str, object] = {}
         try:
             with self._explained("open"):
@@ -65,12 +66,20 @@ class SQLite:
         with self._explained("read"):
             return await asyncio.get_running_loop().run_in_executor(self._reading, self._read, work)
 
-    async def write(self, work: Callable[[Connection], T], *, sync: bool = False, repeatable: bool = False) -> T:
+    async def write(
+        self,
+        work: Callable[[Connection], T],
+        *,
+        sync: bool = False,
+        repeatable: bool = False,
+        thread: int | None = None,
+    ) -> T:
         with self._explained("write"):
-            is_slow = self.is_shared and (sync or self._liveness is None)  # a first claim has files to set up
-            if not is_slow and not self._queue and self._pen.acquire(blocking=False):
+            is_set_up = self._liveness is not None  # a first claim has files to make
+            is_quick = not self.is_shared or (self._pacing.allows(thread, sync=sync) and is_set_up)
+            if is_quick and not self._queue and self._pen.acquire(blocking=False):
                 try:
-                    result: T = self._commit([work], _ON_THE_SPOT)[0]
+                    result: T = self._commit([work], _ON_THE_SPOT, sync=sync)[0]
                     return result
                 except sqlite3.OperationalError as error:
                     if not _is_busy(error):
@@ -150,9 +159,7 @@ class SQLite:
             return
         try:
             with self._pen:
-                results = self._commit(
-                    [write.work for write in batch], _SYNCED if any(write.sync for write in batch) else _PATIENT
-                )
+                results = self._commit([it.work for it in batch], _PATIENT, sync=any(it.sync for it in batch))
         except Exception as error:
             results = [error] * len(batch)
         for loop in {write.done.get_loop() for write in batch}:
@@ -165,10 +172,17 @@ class SQLite:
             self._writer.execute(f"PRAGMA {name} = {value}").fetchall()
         self._pragmas = pragmas
 
-    def _commit(self, batch: list[Callable[[Connection], Any]], pragmas: dict[str, object]) -> list[Any]:
+    def _commit(self, batch: list[Callable[[Connection], Any]], pragmas: dict[str, object], *, sync: bool) -> list[Any]:
+        self._set(pragmas | {"synchronous": "FULL" if sync else "NORMAL"})
+        began = time.monotonic()
+        results = self._transact(batch)
+        if sync:
+            self._pacing.synced(time.monotonic() - began)
+        return results
+
+    def _transact(self, batch: list[Callable[[Connection], Any]]) -> list[Any]:
         """Each write's result, or what it raised. One that raises changes nothing, and costs the others nothing."""
         connection, results = self._writer, list[Any]()
-        self._set(pragmas)
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             if len(batch) == 1:
