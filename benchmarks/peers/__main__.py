@@ -17,7 +17,7 @@ from benchmarks.stub_server import stub_server
 HERE = Path(__file__).parent.resolve()
 PEERS = sorted(path.stem for path in (HERE / "pins").glob("*.txt"))
 COLUMNS = {"short": "10 calls, ms", "long": "100 calls, ms", "crowd": "200 at once, ms", "cold": "Cold start, s"}
-ROUNDS = int(os.environ.get("ROUNDS", 3))
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 NO_TELEMETRY = {
     "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
     "AWS_EC2_METADATA_DISABLED": "true",
