@@ -48,11 +48,8 @@ async def soak(runtime: Runtime, url: str, store: Path) -> None:
 async def growth(runtime: Runtime, url: str, store: Path) -> None:
     def size() -> int:
         with closing(sqlite3.connect(store)) as connection:
-            return int(
-                connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[
-                    0
-                ]
-            )
+            [[size]] = connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+            return int(size)
 
     for result in ("ok", "A line of a typical result. " * 36):
 

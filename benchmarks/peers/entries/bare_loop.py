@@ -1,12 +1,15 @@
 """The floor: a tool loop that stores nothing and checks nothing."""
 
 import json
+from functools import cache
 
 import aiohttp
 
+shared_session = cache(aiohttp.ClientSession)  # lives as long as the process
+
 
 async def prepare(url, instructions, tool):
-    session = aiohttp.ClientSession()
+    session = shared_session()
     parameters = {"type": "object", "properties": {"i": {"type": "integer"}}, "required": ["i"]}
     tools = [{"type": "function", "function": {"name": "step", "description": tool.__doc__, "parameters": parameters}}]
 
