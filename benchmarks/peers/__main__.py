@@ -3,6 +3,7 @@
 Each peer is installed, from pins/, into its own environment under .venv-peers (or PEER_ENVIRONMENTS).
 """
 
+import compileall
 import json
 import os
 import statistics
@@ -12,6 +13,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import remit
 from benchmarks.stub_server import stub_server
 
 HERE = Path(__file__).parent.resolve()
@@ -54,6 +56,8 @@ def measure(entry: str, scenario: str, url: str) -> dict[str, float]:
 
 
 def main(entries: list[str]) -> None:
+    # pip compiled the peers. An editable install has no bytecode where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(remit.__path__[0], quiet=1)
     results = defaultdict(list)
     with stub_server() as url:
         for _ in range(ROUNDS):  # entries take turns, so that a change in the machine's load falls on all of them
