@@ -19,7 +19,7 @@ from benchmarks.stub_server import stub_server
 HERE = Path(__file__).parent.resolve()
 PEERS = sorted(path.stem for path in (HERE / "pins").glob("*.txt"))
 COLUMNS = {"short": "10 calls, ms", "long": "100 calls, ms", "crowd": "200 at once, ms", "cold": "Cold start, s"}
-ROUNDS = int(os.environ.get("ROUNDS", 5))
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 NO_TELEMETRY = {
     "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -63,8 +63,13 @@ def main(entries: list[str]) -> None:
         for _ in range(ROUNDS):  # entries take turns, so that a change in the machine's load falls on all of them
             for scenario in COLUMNS:
                 for entry in entries:
-                    results[entry, scenario].append(result := measure(entry, scenario, url))
-                    print(entry, scenario, result, file=sys.stderr)
+                    try:
+                        results[entry, scenario].append(result := measure(entry, scenario, url))
+                        print(entry, scenario, result, file=sys.stderr)
+                    except subprocess.CalledProcessError:
+                        if entry not in PEERS:
+                            raise
+                        print(f"{entry} failed a round of {scenario}, which is left out of its median.\n")
 
     def median(entry: str, scenario: str, name: str = "value") -> float:
         return statistics.median(result[name] for result in results[entry, scenario])

@@ -5,7 +5,6 @@ import importlib
 import json
 import os
 import re
-import resource
 import sqlite3
 import statistics
 import sys
@@ -25,7 +24,7 @@ async def measure(entry: str, scenario: str, url: str) -> dict[str, float]:
     prepare = importlib.import_module(f"entries.{entry}").prepare
     if scenario == "cold":
         assert "Did 0 steps" in await (await prepare(url, "steps=0", step))("only")
-        return {"value": time.process_time(), "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+        return {"value": time.process_time()}
 
     steps, runs, batches, at_once = SCENARIOS[scenario]
     run, costs = await prepare(url, f"steps={steps}", step), []
