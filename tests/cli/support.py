@@ -2,6 +2,7 @@ import json
 import os
 import re
 import select
+import signal
 import subprocess
 import sys
 import time
@@ -79,7 +80,12 @@ class Terminal:
 def terminal(*words):
     """The command on a pseudo-terminal that it controls, so that Ctrl-C is a signal."""
     ours, theirs = pytest.importorskip("pty").openpty()
-    with process(*words, preexec_fn=lambda: os.login_tty(theirs)) as child:
+
+    def log_in():
+        os.login_tty(theirs)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests started in a shell's background would pass on SIG_IGN
+
+    with process(*words, preexec_fn=log_in) as child:
         os.close(theirs)
         try:
             yield Terminal(ours, child)
