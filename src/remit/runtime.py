@@ -193,7 +193,7 @@ class Runtime:
         text = checked_text(what, text)
         return self._runner.redact(text) if self._runner.redact else text
 
-    def _model_for(self, spec: Any) -> Model:
+    def _model_for(self, spec: object) -> Model:
         spec = self._model if spec is None else spec
         key = spec if isinstance(spec, str | None) else id(spec)
         if key not in self._models:
