@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import remit
@@ -60,16 +61,15 @@ def main(entries: list[str]) -> None:
     compileall.compile_dir(remit.__path__[0], quiet=1)
     results = defaultdict(list)
     with stub_server() as url:
-        for _ in range(ROUNDS):  # entries take turns, so that a change in the machine's load falls on all of them
-            for scenario in COLUMNS:
-                for entry in entries:
-                    try:
-                        results[entry, scenario].append(result := measure(entry, scenario, url))
-                        print(entry, scenario, result, file=sys.stderr)
-                    except subprocess.CalledProcessError:
-                        if entry not in PEERS:
-                            raise
-                        print(f"{entry} failed a round of {scenario}, which is left out of its median.\n")
+        # Entries take turns, so that a change in the machine's load falls on all of them.
+        for _, scenario, entry in product(range(ROUNDS), COLUMNS, entries):
+            try:
+                results[entry, scenario].append(result := measure(entry, scenario, url))
+                print(entry, scenario, result, file=sys.stderr)
+            except subprocess.CalledProcessError:
+                if entry not in PEERS:
+                    raise
+                print(f"{entry} failed a round of {scenario}, which is left out of its median.\n")
 
     def median(entry: str, scenario: str, name: str = "value") -> float:
         return statistics.median(result[name] for result in results[entry, scenario])
